@@ -1,0 +1,188 @@
+package setting
+
+import (
+	"bytes"
+	"encoding"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Validator is a config value with rules that its type alone does not enforce.
+// Load calls Validate once the value is filled, and adds the place to its error.
+type Validator interface{ Validate() error }
+
+// Defaulter is a struct, in a list or a map, whose defaults are not its zero values.
+type Defaulter interface{ SetDefaults() }
+
+// Load reads a YAML or JSON config over the defaults in some structs, whose tagged fields are its top-level
+// keys. Every unknown key and bad value is reported with its line and path, which yaml.Decoder does not do
+// for a type's own errors.
+func Load[T any](file []byte, into ...T) error {
+	var root *yaml.Node
+	for decoder := yaml.NewDecoder(bytes.NewReader(file)); ; {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			if root == nil {
+				return nil
+			}
+			return decodeFields(root, "", topLevel(into))
+		case err != nil:
+			return err
+		case isNull(document.Content[0]):
+		case root != nil:
+			return fmt.Errorf("line %d: a second YAML document: the config is one", document.Line)
+		default:
+			root = document.Content[0]
+		}
+	}
+}
+
+// Dump writes the structs that Load fills as one YAML document.
+func Dump[T any](from ...T) ([]byte, error) {
+	keys := map[string]any{}
+	for key, field := range topLevel(from) {
+		keys[key] = field.Interface()
+	}
+	return yaml.Marshal(keys)
+}
+
+type fields map[string]reflect.Value
+
+func topLevel[T any](structs []T) fields {
+	all := fields{}
+	for _, s := range structs {
+		maps.Copy(all, fieldsOf(reflect.ValueOf(s).Elem()))
+	}
+	return all
+}
+
+func fieldsOf(value reflect.Value) fields {
+	tagged := fields{}
+	for field, content := range value.Fields() {
+		if key, option, _ := strings.Cut(field.Tag.Get("yaml"), ","); option == "inline" {
+			maps.Copy(tagged, fieldsOf(content))
+		} else if key != "" && key != "-" {
+			tagged[key] = content
+		}
+	}
+	return tagged
+}
+
+func decode(node *yaml.Node, path string, into reflect.Value) error {
+	if node.Kind == yaml.AliasNode {
+		node = node.Alias
+	}
+	if err := fill(node, path, into); err != nil {
+		return err
+	}
+	if validator, ok := reflect.TypeAssert[Validator](into.Addr()); ok {
+		return at(node, path, validator.Validate())
+	}
+	return nil
+}
+
+func fill(node *yaml.Node, path string, into reflect.Value) error {
+	text, isText := reflect.TypeAssert[encoding.TextUnmarshaler](into.Addr())
+	switch kind := into.Kind(); {
+	case isNull(node):
+		return nil
+	case kind == reflect.Pointer:
+		into.Set(fresh(into.Type().Elem()).Addr())
+		return decode(node, path, into.Elem())
+	case !isText && kind == reflect.Struct:
+		return decodeFields(node, path, fieldsOf(into))
+	case !isText && kind == reflect.Map:
+		return decodeMap(node, path, into)
+	case !isText && kind == reflect.Slice:
+		return decodeList(node, path, into)
+	case node.Kind != yaml.ScalarNode:
+		return at(node, path, errors.New("must be a single value"))
+	case isText:
+		return at(node, path, text.UnmarshalText([]byte(node.Value)))
+	case kind == reflect.String:
+		into.SetString(node.Value)
+	default:
+		// Decoded afresh, so that "true" in quotes is true.
+		if (&yaml.Node{Kind: yaml.ScalarNode, Value: node.Value}).Decode(into.Addr().Interface()) != nil {
+			return at(node, path, fmt.Errorf("%q is not a %s", node.Value, kind))
+		}
+	}
+	return nil
+}
+
+func decodeFields(node *yaml.Node, path string, into fields) error {
+	return eachKey(node, path, func(key, value *yaml.Node, path string) error {
+		field, known := into[key.Value]
+		if !known {
+			return at(key, path, fmt.Errorf("unknown key: the keys here are %s", strings.Join(slices.Sorted(maps.Keys(into)), ", ")))
+		}
+		return decode(value, path, field)
+	})
+}
+
+func decodeMap(node *yaml.Node, path string, into reflect.Value) error {
+	into.Set(reflect.MakeMap(into.Type()))
+	return eachKey(node, path, func(key, value *yaml.Node, path string) error {
+		k, v := fresh(into.Type().Key()), fresh(into.Type().Elem())
+		err := errors.Join(decode(key, path, k), decode(value, path, v))
+		into.SetMapIndex(k, v)
+		return err
+	})
+}
+
+func decodeList(node *yaml.Node, path string, into reflect.Value) (err error) {
+	if node.Kind != yaml.SequenceNode {
+		return at(node, path, errors.New("must be a list, such as [a, b]"))
+	}
+	into.SetZero()
+	for i, item := range node.Content {
+		element := fresh(into.Type().Elem())
+		err = errors.Join(err, decode(item, fmt.Sprintf("%s[%d]", path, i), element))
+		into.Set(reflect.Append(into, element))
+	}
+	return err
+}
+
+func eachKey(node *yaml.Node, path string, do func(key, value *yaml.Node, path string) error) (err error) {
+	if node.Kind != yaml.MappingNode {
+		return at(node, path, errors.New("must be a mapping of keys to values"))
+	}
+	seen := map[string]bool{}
+	for pair := range slices.Chunk(node.Content, 2) {
+		key, place := pair[0], strings.TrimPrefix(path+"."+pair[0].Value, ".")
+		if seen[key.Value] {
+			err = errors.Join(err, at(key, place, errors.New("is set twice")))
+		}
+		seen[key.Value] = true
+		err = errors.Join(err, do(key, pair[1], place))
+	}
+	return err
+}
+
+func fresh(t reflect.Type) reflect.Value {
+	pointer := reflect.New(t)
+	if defaulter, ok := reflect.TypeAssert[Defaulter](pointer); ok {
+		defaulter.SetDefaults()
+	}
+	return pointer.Elem()
+}
+
+func isNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }
+
+func at(node *yaml.Node, path string, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case path == "":
+		return fmt.Errorf("line %d: %w", node.Line, err)
+	}
+	return fmt.Errorf("line %d: %s: %w", node.Line, path, err)
+}
