@@ -1,0 +1,80 @@
+package conditions
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/util/workqueue"
+)
+
+const (
+	workers     = 8
+	passTimeout = 10 * time.Second
+)
+
+// queue holds the names of nodes that need a pass.
+type queue struct {
+	workqueue.TypedRateLimitingInterface[string]
+
+	health *health
+}
+
+func newQueue(health *health) *queue {
+	backOff := workqueue.NewTypedItemExponentialFailureRateLimiter[string](50*time.Millisecond, 2*time.Second)
+	return &queue{workqueue.NewTypedRateLimitingQueue(backOff), health}
+}
+
+// work makes passes until ctx ends, never two at once for one node, and repeats those that fail.
+func (q *queue) work(ctx context.Context, pass func(ctx context.Context, name string) error) {
+	context.AfterFunc(ctx, q.ShutDown)
+	var running sync.WaitGroup
+	for range workers {
+		running.Go(func() {
+			for name, closed := q.Get(); !closed && ctx.Err() == nil; name, closed = q.Get() {
+				passCtx, cancel := context.WithTimeout(ctx, passTimeout)
+				if err := pass(passCtx, name); ctx.Err() == nil {
+					q.settle(name, err)
+				}
+				cancel()
+				q.Done(name)
+			}
+		})
+	}
+	running.Wait()
+}
+
+func (q *queue) settle(name string, err error) {
+	switch failedBefore := q.NumRequeues(name) > 0; {
+	case err != nil:
+		if !failedBefore {
+			q.health.add(1, err)
+		}
+		q.AddRateLimited(name)
+	case failedBefore:
+		q.health.add(-1, nil)
+		q.Forget(name)
+	}
+}
+
+// health reports the source as down from the first pass that fails until none is left to repeat.
+type health struct {
+	report func(error)
+
+	mu      sync.Mutex
+	failing int
+}
+
+func newHealth(report func(error)) *health {
+	report(nil)
+	return &health{report: report}
+}
+
+func (h *health) add(passes int, err error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	wasWell := h.failing == 0
+	if h.failing += passes; wasWell || h.failing == 0 {
+		h.report(err)
+	}
+}
