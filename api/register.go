@@ -21,8 +21,7 @@ const (
 )
 
 // AddToScheme registers the Interruption with a scheme.
-func AddToScheme(scheme *runtime.Scheme) error {
+func AddToScheme(scheme *runtime.Scheme) {
 	scheme.AddKnownTypes(GroupVersion, &Interruption{}, &InterruptionList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
-	return nil
 }

@@ -1,0 +1,169 @@
+// Package gate bounds the requests in flight to the API server, and lets the most urgent go first.
+package gate
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+)
+
+// Class is how urgent a request is.
+type Class int
+
+// The classes, most urgent first.
+const (
+	// Doom stores a forced notice or cordons its node.
+	Doom Class = iota
+	// Forced moves the pods of a forced drain.
+	Forced
+	// Routine is everything that can wait for a forced drain.
+	Routine
+	// Background only tells people what happened.
+	Background
+	classes
+)
+
+const (
+	// slots is well below the 300 requests that the API server queues for one service account.
+	slots = 96
+	// Routine and background work leave most slots free for a forced notice.
+	routineSlots, backgroundSlots = 24, 8
+
+	// In a storm, evictions wait for the cordons, so that no pod lands on the next node to go. A storm is
+	// more than stormSize Doom requests with no lull between them. They get at most stormLimit to
+	// themselves, and never hold up a node that has less than noTimeToWait left.
+	stormSize    = 8
+	lull         = 100 * time.Millisecond
+	stormLimit   = 10 * time.Second
+	noTimeToWait = 45 * time.Second
+)
+
+type priority struct {
+	class    Class
+	deadline time.Time
+}
+
+type priorityKey struct{}
+
+// With gives the requests made with ctx a class and, within it, a deadline; the zero time comes last.
+// Requests that have no class pass the gate at once.
+func With(ctx context.Context, class Class, deadline time.Time) context.Context {
+	return context.WithValue(ctx, priorityKey{}, priority{class, deadline})
+}
+
+// ByDeadline orders times earliest first, with the zero time last.
+func ByDeadline(a, b time.Time) int {
+	if a.IsZero() || b.IsZero() {
+		return b.Compare(a)
+	}
+	return a.Compare(b)
+}
+
+type waiter struct {
+	priority
+	admitted chan struct{}
+}
+
+// Gate is a semaphore with priorities. The zero value is ready to use.
+type Gate struct {
+	mu       sync.Mutex
+	waiting  []*waiter // most urgent first
+	inFlight [classes]int
+	total    int
+
+	dooms               int
+	firstDoom, lastDoom time.Time
+	afterLull           *time.Timer
+}
+
+func (g *Gate) enter(ctx context.Context, p priority) error {
+	w := &waiter{p, make(chan struct{})}
+	g.mu.Lock()
+	place, _ := slices.BinarySearchFunc(g.waiting, w, func(queued, w *waiter) int {
+		return cmp.Or(cmp.Compare(queued.class, w.class), ByDeadline(queued.deadline, w.deadline), -1)
+	})
+	g.waiting = slices.Insert(g.waiting, place, w)
+	g.admit()
+	g.mu.Unlock()
+
+	select {
+	case <-w.admitted:
+		return nil
+	case <-ctx.Done():
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if i := slices.Index(g.waiting, w); i >= 0 {
+		g.waiting = slices.Delete(g.waiting, i, i+1)
+	} else {
+		g.count(p.class, -1)
+	}
+	g.admit()
+	return ctx.Err()
+}
+
+func (g *Gate) leave(class Class) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.count(class, -1)
+	g.admit()
+}
+
+func (g *Gate) admit() {
+	for len(g.waiting) > 0 && g.hasRoomFor(g.waiting[0]) {
+		g.count(g.waiting[0].class, 1)
+		close(g.waiting[0].admitted)
+		g.waiting = g.waiting[1:]
+	}
+}
+
+func (g *Gate) hasRoomFor(w *waiter) bool {
+	switch {
+	case g.total >= slots:
+		return false
+	case w.class == Doom:
+		return true
+	case w.class == Forced:
+		return !w.deadline.IsZero() && time.Until(w.deadline) < noTimeToWait || !g.holdForCordons()
+	case w.class == Routine:
+		return g.inFlight[Routine] < routineSlots
+	default:
+		return g.inFlight[Background] < backgroundSlots && g.inFlight[Doom]+g.inFlight[Forced] == 0
+	}
+}
+
+func (g *Gate) count(class Class, change int) {
+	if class == Doom {
+		now := time.Now()
+		if g.inFlight[Doom] == 0 && now.Sub(g.lastDoom) > lull {
+			g.dooms, g.firstDoom = 0, now
+		}
+		g.dooms, g.lastDoom = g.dooms+max(change, 0), now
+	}
+	g.inFlight[class] += change
+	g.total += change
+}
+
+// holdForCordons reports whether more cordons are on their way, and if so looks again after a lull.
+func (g *Gate) holdForCordons() bool {
+	quiet := lull
+	if g.inFlight[Doom] > 0 {
+		quiet = 5 * lull // a busy server is slow to answer, but one request that hangs is no storm
+	} else if g.dooms <= stormSize {
+		return false
+	}
+	if time.Since(g.lastDoom) > quiet || time.Since(g.firstDoom) > stormLimit {
+		return false
+	}
+	if g.afterLull == nil {
+		g.afterLull = time.AfterFunc(lull/2, func() {
+			g.mu.Lock()
+			defer g.mu.Unlock()
+			g.afterLull = nil
+			g.admit()
+		})
+	}
+	return true
+}
