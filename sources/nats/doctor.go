@@ -13,6 +13,9 @@ import (
 	"github.com/lifeboat/lifeboat/sources"
 )
 
+// amplePending stands in for no limit, which the nats command cannot set.
+const amplePending = 1_000_000
+
 // Diagnose implements sources.Doctor. It creates and publishes nothing, so it cannot try the right to publish.
 func (s *source) Diagnose(ctx context.Context) []sources.Finding {
 	l, err := s.access.dial(ctx, func(error) {})
@@ -90,9 +93,9 @@ func (l *link) diagnoseConsumer(ctx context.Context, c *Config) (findings []sour
 		findings = append(findings, minor(check, fmt.Sprintf("an event is lost after %d tries to store it", have.Config.MaxDeliver),
 			edit+"--max-deliver=-1"))
 	}
-	if have.Config.MaxAckPending > 0 {
-		findings = append(findings, minor(check, fmt.Sprintf("a forced event can wait behind %d slow ones", have.Config.MaxAckPending),
-			edit+"--max-pending=-1"))
+	if limit := have.Config.MaxAckPending; limit > 0 && limit < amplePending {
+		findings = append(findings, minor(check, fmt.Sprintf("a forced event can wait behind %d slow ones", limit),
+			fmt.Sprint(edit, "--max-pending ", amplePending)))
 	}
 	if findings == nil {
 		return []sources.Finding{{Check: check}}
