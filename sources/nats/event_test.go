@@ -84,6 +84,7 @@ var accepted = map[string]struct{ body, means string }{
 	"UTF-16":                  {utf16(plain), plainMeans},
 	"a number as id":          {`{"id":12345678901234567890,"node":"n"}`, "12345678901234567890 [n] voluntary until=complete"},
 	"any text as id":          {`{"id":"CHG 1042/ü.>*","node":"n"}`, "CHG 1042/ü.>* [n] voluntary until=complete"},
+	"whole numbers as floats": {`{"id":88.0,"node":"n","maxUnavailable":2.0}`, "88 [n] voluntary until=complete max=2"},
 	"a count as text":         {with(`"maxUnavailable":"3"`), plainMeans + " max=3"},
 	"null for absent":         {with(`"nodes":null,"nodeSelector":null,"action":null,"mode":null,"deadline":null,"maxUnavailable":null`), plainMeans},
 	"Go's zero values":        {with(`"nodes":[],"nodeSelector":{},"providerID":"","action":"","mode":"","deadline":"0001-01-01T00:00:00Z"`), plainMeans},

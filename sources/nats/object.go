@@ -117,14 +117,14 @@ func (v value) empty() bool {
 	return strings.ContainsRune(`"[{`, rune(v[0])) && len(bytes.TrimSpace(v[1:len(v)-1])) == 0
 }
 
-// text returns a string's content, or a number as it was written.
+// text returns a string's content, or a number's digits. A sender that has only floats writes 2 as 2.0.
 func (v value) text() (s string, err error) {
 	switch {
 	case len(v) > 0 && v[0] == '"':
 		err = json.Unmarshal(v, &s)
 		return s, err
 	case len(v) > 0 && (v[0] == '-' || '0' <= v[0] && v[0] <= '9'):
-		return string(v), nil
+		return strings.TrimSuffix(string(v), ".0"), nil
 	}
 	return "", errors.New("must be text")
 }
