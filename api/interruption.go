@@ -133,13 +133,6 @@ type Terms struct {
 	Hook *Hook `json:"hook,omitempty"`
 }
 
-// Hook is an Auto Scaling lifecycle action.
-type Hook struct {
-	Group string `json:"group"`
-	Name  string `json:"name"`
-	Token string `json:"token,omitempty"`
-}
-
 // Mode says how far Lifeboat goes with a node.
 //
 // +kubebuilder:validation:Enum=voluntary;forced;cordon;notify

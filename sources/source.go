@@ -62,6 +62,8 @@ type Store interface {
 type Fleet interface {
 	// Node returns a node, in scope or not, or nil.
 	Node(name string) *corev1.Node
+	// NodeOf returns an instance's node, in scope or not, or nil.
+	NodeOf(instance string) *corev1.Node
 	// Nodes lists the nodes in scope, in no order.
 	Nodes() []*corev1.Node
 	// InScope reports whether the config's nodeSelector matches a node.

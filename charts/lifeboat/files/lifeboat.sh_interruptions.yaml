@@ -132,11 +132,46 @@ spec:
               hook:
                 description: Hook is the lifecycle action that waits for this Interruption.
                 properties:
+                  endedAt:
+                    description: EndedAt is when the outcome became known.
+                    format: date-time
+                    pattern: ^[-0-9]+T[0-9:]+(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$
+                    type: string
                   group:
                     type: string
+                  heartbeatAt:
+                    description: HeartbeatAt is when the last heartbeat was sent.
+                    format: date-time
+                    pattern: ^[-0-9]+T[0-9:]+(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$
+                    type: string
+                  heartbeatDenied:
+                    description: HeartbeatDenied says that the IAM role may not send
+                      heartbeats.
+                    type: boolean
                   name:
                     type: string
+                  outcome:
+                    description: Outcome is absent until the action has ended.
+                    enum:
+                    - completed
+                    - lost
+                    - denied
+                    type: string
+                  region:
+                    type: string
+                  startedAt:
+                    description: StartedAt is when the instance began to wait.
+                    format: date-time
+                    pattern: ^[-0-9]+T[0-9:]+(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$
+                    type: string
+                  timeoutSeconds:
+                    description: TimeoutSeconds is the hook's heartbeat timeout, once
+                      it has been read.
+                    format: int32
+                    type: integer
                   token:
+                    description: Token tells this action from a later one of the same
+                      instance. It is never logged.
                     type: string
                 required:
                 - group

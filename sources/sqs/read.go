@@ -1,0 +1,94 @@
+package sqs
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/lifeboat/lifeboat/internal/retry"
+	"github.com/lifeboat/lifeboat/sources"
+)
+
+const (
+	// longPoll is well under the 20s that SQS allows. It bounds how long a silent connection goes unnoticed,
+	// and how long the poll of a leader that has stopped can still take a message.
+	longPoll = 5 * time.Second
+	// extraPoll is how long an extra receiver waits before it takes the queue for quiet.
+	extraPoll = time.Second
+	// maxExtraReceivers and maxBatches bound one queue's polls, and its batches on their way into the cluster.
+	maxExtraReceivers = 15
+	maxBatches        = 32
+)
+
+// reader reads one queue. A quiet queue has one receiver, so a stopped leader leaves one poll behind. Each
+// batch starts a further receiver, so a storm has them all within a few round trips.
+type reader struct {
+	*source
+	store sources.Store
+	queue *queue
+
+	room    *semaphore.Weighted
+	extras  errgroup.Group
+	batches sync.WaitGroup
+}
+
+func (s *source) read(ctx context.Context, store sources.Store, q *queue) {
+	r := &reader{source: s, store: store, queue: q, room: semaphore.NewWeighted(maxBatches)}
+	r.extras.SetLimit(maxExtraReceivers)
+	for ctx.Err() == nil {
+		retry.Until(ctx, func() error {
+			got, err := r.poll(ctx, longPoll)
+			if err == nil && !got && q.failing(rightDelete) != nil {
+				_ = q.probeDelete(ctx) // no message is there to show that the fault is over
+			}
+			s.report(store)
+			return err
+		})
+	}
+	_ = r.extras.Wait()
+	r.batches.Wait()
+}
+
+// poll receives one batch and sends it on its way. It reports whether there was one.
+func (r *reader) poll(ctx context.Context, wait time.Duration) (bool, error) {
+	if err := r.room.Acquire(ctx, 1); err != nil {
+		return false, err
+	}
+	// A message that is not deleted returns by itself, which needs no further right.
+	messages, err := r.queue.receive(ctx, wait, sources.RedeliverAfter)
+	if len(messages) == 0 {
+		r.room.Release(1)
+		return false, err
+	}
+	r.batches.Go(func() {
+		defer r.room.Release(1)
+		r.settle(ctx, messages)
+	})
+	r.extras.TryGo(func() (err error) {
+		for got := true; got; {
+			got, err = r.poll(ctx, extraPoll)
+		}
+		return err
+	})
+	return true, nil
+}
+
+// settle takes a batch in, all at once, and deletes what need not return. No rule depends on the order.
+func (r *reader) settle(ctx context.Context, messages []types.Message) {
+	var all sync.WaitGroup
+	for i, m := range messages {
+		all.Go(func() {
+			if r.take(ctx, r.store, r.queue, m) != nil {
+				messages[i].ReceiptHandle = nil
+			}
+		})
+	}
+	all.Wait()
+	r.queue.remove(ctx, slices.DeleteFunc(messages, func(m types.Message) bool { return m.ReceiptHandle == nil }))
+	r.report(r.store)
+}
