@@ -10,6 +10,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
@@ -48,7 +49,11 @@ type Cluster struct {
 	auditFrom          int64
 }
 
-type settings struct{ fresh, noChart, noKubelets bool }
+type settings struct {
+	fresh, noChart bool
+	// running selects the pods that kubelets run.
+	running labels.Set
+}
 
 // Option changes how a cluster is made.
 type Option func(*settings)
@@ -59,8 +64,11 @@ func Fresh(s *settings) { s.fresh = true }
 // NoChart is Fresh without the chart's objects, or even their namespace.
 func NoChart(s *settings) { s.fresh, s.noChart = true, true }
 
-// NoKubelets is for large clusters whose pods need only exist.
-func NoKubelets(s *settings) { s.noKubelets = true }
+// OnlyRun is for large clusters: kubelets run the pods of one app, and all others stay Pending on their nodes.
+func OnlyRun(app string) Option { return func(s *settings) { s.running = labels.Set{appLabel: app} } }
+
+// NoKubelets leaves every pod Pending on its node.
+func NoKubelets(s *settings) { OnlyRun("none")(s) }
 
 // The libraries would otherwise print each broken watch of an outage.
 var silence = sync.OnceFunc(func() {
@@ -81,17 +89,14 @@ func New(t T, options ...Option) *Cluster {
 	c.Kube, c.Config, c.Kubeconfig = c.plane.kube, rest.CopyConfig(c.plane.admin), c.plane.file("kubeconfig")
 	scheme := runtime.NewScheme()
 	c.Must(clientgoscheme.AddToScheme(scheme))
-	c.Must(api.AddToScheme(scheme))
+	api.AddToScheme(scheme)
 	var err error
 	c.Client, err = client.NewWithWatch(c.Config, client.Options{Scheme: scheme})
 	c.Must(err)
 	c.ForgetRequests()
 	t.Cleanup(c.logInterruptions)
 
-	c.kubelets = newKubelets(c.Kube)
-	if !c.noKubelets {
-		c.kubelets.start(t)
-	}
+	c.kubelets = startKubelets(t, c.Kube, c.running)
 	c.NATS, c.AWS = StartNATS(t, nil), fakeaws.Start()
 	t.Cleanup(c.AWS.Close)
 	c.Queue = c.AWS.Queue("interruptions")

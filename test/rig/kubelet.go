@@ -4,14 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
@@ -24,19 +23,6 @@ const (
 	shutdownKey   = "rig.test/shutdown"
 	neverReadyKey = "rig.test/never-ready"
 )
-
-// Stop is a pod being told to stop: the moment of its SIGTERM.
-type Stop struct {
-	Node, Pod, App string
-	At             time.Time
-	Grace          time.Duration
-	// Evicted says that it went through the Eviction API, and so within its budget.
-	Evicted bool
-	// Reason is that of the pod's DisruptionTarget condition, if it had one.
-	Reason string
-	// Gone is when the pod left the API server, or zero.
-	Gone time.Time
-}
 
 // kubelets starts and stops the pods of every node.
 type kubelets struct {
@@ -58,17 +44,16 @@ type podState struct {
 	stop *Stop
 }
 
-func newKubelets(kube kubernetes.Interface) *kubelets {
-	return &kubelets{kube: kube, pods: map[types.UID]*podState{}, stops: map[string][]*Stop{}, off: map[string]bool{}}
-}
-
-func (k *kubelets) start(t T) {
+func startKubelets(t T, kube kubernetes.Interface, only labels.Set) *kubelets {
 	t.Helper()
 	ctx := t.Context()
-	k.queue = workqueue.NewTypedDelayingQueue[types.UID]()
-	bound := fields.OneTermNotEqualSelector("spec.nodeName", "")
+	k := &kubelets{
+		kube: kube, queue: workqueue.NewTypedDelayingQueue[types.UID](),
+		pods: map[types.UID]*podState{}, stops: map[string][]*Stop{}, off: map[string]bool{},
+	}
+	bound := func(o *metav1.ListOptions) { o.FieldSelector, o.LabelSelector = "spec.nodeName!=", only.String() }
 	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: cache.NewListWatchFromClient(k.kube.CoreV1().RESTClient(), "pods", "", bound),
+		ListerWatcher: cache.NewFilteredListWatchFromClient(kube.CoreV1().RESTClient(), "pods", "", bound),
 		ObjectType:    &corev1.Pod{},
 		Handler: cache.ResourceEventHandlerFuncs{
 			AddFunc:    func(pod any) { k.observe(pod, false) },
@@ -86,6 +71,7 @@ func (k *kubelets) start(t T) {
 		running.Wait()
 	})
 	within(t, patience, "the kubelets watch their pods", informer.HasSynced)
+	return k
 }
 
 func (k *kubelets) observe(object any, gone bool) {
@@ -126,16 +112,6 @@ func (k *kubelets) schedule(uid types.UID, after time.Duration) {
 func takes(pod *corev1.Pod, key string) time.Duration {
 	duration, _ := time.ParseDuration(pod.Annotations[key])
 	return duration
-}
-
-func stopOf(pod *corev1.Pod) *Stop {
-	stop := &Stop{Node: pod.Spec.NodeName, Pod: pod.Name, App: pod.Labels[appLabel], At: time.Now()}
-	if grace := pod.DeletionGracePeriodSeconds; grace != nil {
-		stop.Grace = time.Duration(*grace) * time.Second
-	}
-	stop.Reason = podCondition(pod, corev1.DisruptionTarget).Reason
-	stop.Evicted = stop.Reason == "EvictionByEvictionAPI"
-	return stop
 }
 
 func (k *kubelets) work(ctx context.Context) {
@@ -216,43 +192,4 @@ func (k *kubelets) ready(app string) (n int) {
 		}
 	}
 	return n
-}
-
-// Stops lists the pods on the node that were told to stop, in order.
-func (n *Node) Stops() []Stop {
-	k := n.c.kubelets
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return appendStops(nil, k.stops[n.Name])
-}
-
-// Stops lists the pods that were told to stop on any node, in order.
-func (c *Cluster) Stops() []Stop {
-	c.kubelets.mu.Lock()
-	defer c.kubelets.mu.Unlock()
-	var all []Stop
-	for _, stops := range c.kubelets.stops {
-		all = appendStops(all, stops)
-	}
-	slices.SortFunc(all, func(a, b Stop) int { return a.At.Compare(b.At) })
-	return all
-}
-
-func appendStops(to []Stop, stops []*Stop) []Stop {
-	for _, stop := range stops {
-		to = append(to, *stop)
-	}
-	return to
-}
-
-// Stopped is the condition that at least so many pods on the node were told to stop.
-func (n *Node) Stopped(pods int) func() bool { return func() bool { return len(n.Stops()) >= pods } }
-
-// Stopped is the condition that at least so many pods in the cluster were told to stop.
-func (c *Cluster) Stopped(pods int) func() bool {
-	return func() bool {
-		c.kubelets.mu.Lock()
-		defer c.kubelets.mu.Unlock()
-		return c.kubelets.count >= pods
-	}
 }

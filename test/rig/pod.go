@@ -100,7 +100,7 @@ func (n *Node) AddPods(app string, count int, options ...PodOption) {
 	n.c.Fill([]*Node{n}, app, count, options...)
 }
 
-// Fill puts so many pods of one app on each node, and waits until they are Ready if there are kubelets.
+// Fill puts so many pods of one app on each node, and waits until they are Ready if kubelets run them.
 func (c *Cluster) Fill(nodes []*Node, app string, each int, options ...PodOption) {
 	c.T.Helper()
 	before, count := c.kubelets.ready(app), len(nodes)*each
@@ -110,7 +110,7 @@ func (c *Cluster) Fill(nodes []*Node, app string, each int, options ...PodOption
 		_, err := c.Kube.CoreV1().Pods(pod.Namespace).Create(c.Ctx, pod, metav1.CreateOptions{})
 		return err
 	})
-	if !c.noKubelets {
+	if c.running == nil || c.running[appLabel] == app {
 		c.awaitReady(app, before+count)
 	}
 }

@@ -6,8 +6,10 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"os/signal"
 	"runtime"
 	"sync"
+	"syscall"
 	"testing"
 )
 
@@ -41,6 +43,11 @@ func Close() {
 	if builtIn != "" {
 		_ = os.RemoveAll(builtIn)
 	}
+}
+
+// Interruptible is a context that ends on Ctrl-C, a closed terminal or a closed pipe, so that a program can clean up.
+func Interruptible() (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 }
 
 // Run is a test outside go test. It calls do, then the clean-ups, and returns what failed.
