@@ -108,12 +108,8 @@ func (in *intake) work(ctx context.Context, l *lane, record func(context.Context
 		case <-ctx.Done():
 		case m := <-l.queue:
 			err := record(ctx, m)
-			for err != nil && m.receipt == nil && ctx.Err() == nil {
-				select {
-				case <-ctx.Done():
-				case <-time.After(retryAfter):
-					err = record(ctx, m)
-				}
+			for err != nil && m.receipt == nil && sleep(ctx, retryAfter) {
+				err = record(ctx, m)
 			}
 			if err == nil || ctx.Err() == nil {
 				in.release(m)

@@ -17,6 +17,8 @@ import (
 const (
 	// requestTimeout bounds every wait for the server.
 	requestTimeout = 3 * time.Second
+	// partingTimeout bounds each wait on the way out, which the next leader may be waiting for.
+	partingTimeout = 300 * time.Millisecond
 	// A silent break is noticed after missedPings of one every pingInterval.
 	pingInterval = time.Second
 	missedPings  = 3
@@ -90,7 +92,7 @@ func (l *link) connect(options nats.Options) (err error) {
 
 // close sends what is buffered, and hangs up.
 func (l *link) close() {
-	_ = l.conn.FlushTimeout(requestTimeout / 10) // an acknowledgement that is lost costs a redelivery
+	_ = l.conn.FlushTimeout(partingTimeout) // an acknowledgement that is lost costs a redelivery
 	l.end(nats.ErrConnectionClosed)
 }
 

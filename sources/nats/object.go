@@ -22,8 +22,8 @@ const maxMembers = 1000
 type object []member
 
 type member struct {
-	key   string
-	value value
+	key, folded string
+	value       value
 }
 
 // value is one well-formed JSON value.
@@ -56,7 +56,7 @@ func readObject(data []byte) (object, error) {
 			return nil, err
 		}
 		key, _ := token.(string)
-		o = append(o, member{key, value(raw)})
+		o = append(o, member{key, fold(key), value(raw)})
 	}
 	return o, nil
 }
@@ -64,7 +64,7 @@ func readObject(data []byte) (object, error) {
 // find returns the first member that has a name, however its words are cased and joined.
 func (o object) find(name string) (member, bool) {
 	name = fold(name)
-	i := slices.IndexFunc(o, func(m member) bool { return fold(m.key) == name })
+	i := slices.IndexFunc(o, func(m member) bool { return m.folded == name })
 	if i < 0 {
 		return member{}, false
 	}
@@ -88,8 +88,8 @@ func (o object) repeated(names ...string) (string, bool) {
 	seen := map[string]bool{}
 	for _, m := range o {
 		key := m.key
-		if folded[fold(key)] {
-			key = fold(key)
+		if folded[m.folded] {
+			key = m.folded
 		}
 		if seen[key] {
 			return m.key, true

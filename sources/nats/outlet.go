@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -47,20 +46,6 @@ func (r *run) openOutlet(ctx context.Context, l *link) (watch bool) {
 		r.health.set(keeping, err)
 	}
 	return true
-}
-
-// watchOutlet brings back a status stream that was deleted, which the server tells no publisher of.
-func (r *run) watchOutlet(ctx context.Context, l *link) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(2 * retryAfter):
-			if !r.openOutlet(ctx, l) {
-				return
-			}
-		}
-	}
 }
 
 // lasting reports whether a fault will stay until someone mends it.

@@ -3,6 +3,7 @@ package nats
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"time"
@@ -14,8 +15,6 @@ import (
 const (
 	pullBatch  = 256
 	pullExpiry = 4 * time.Second
-	// dryRunConsumer is how the consumers of dry runs begin their names.
-	dryRunConsumer = "lifeboat-dry-run-"
 )
 
 // read receives messages until something fails or ctx ends.
@@ -27,7 +26,7 @@ func (r *run) read(ctx context.Context, l *link) error {
 	if err != nil {
 		return err
 	}
-	return r.consume(ctx, consumer)
+	return fmt.Errorf("cannot read stream %s: %w", r.config.Stream, r.consume(ctx, l, consumer))
 }
 
 func (r *run) subscribe(ctx context.Context, l *link) error {
@@ -77,7 +76,7 @@ func (r *run) openConsumer(ctx context.Context, l *link) (jetstream.Consumer, er
 // onlooker is a dry run's consumer. It takes nothing from the durable one, and goes when the dry run does.
 func (r *run) onlooker() jetstream.ConsumerConfig {
 	want := jetstream.ConsumerConfig{
-		Name:          dryRunConsumer + nats.NewInbox()[len(nats.InboxPrefix):],
+		Name:          "lifeboat-dry-run-" + rand.Text(),
 		FilterSubject: string(r.config.Subject),
 		AckPolicy:     jetstream.AckNonePolicy, InactiveThreshold: 2 * pullExpiry,
 	}
@@ -87,37 +86,35 @@ func (r *run) onlooker() jetstream.ConsumerConfig {
 	return want
 }
 
-func (r *run) consume(ctx context.Context, consumer jetstream.Consumer) error {
+func (r *run) consume(ctx context.Context, l *link, consumer jetstream.Consumer) error {
 	limits := consumer.CachedInfo().Config
 	expiry := min(pullExpiry, cmp.Or(limits.MaxRequestExpires, pullExpiry))
-	failed := make(chan error, 1)
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
 	pulling, err := consumer.Consume(r.delivered,
 		jetstream.PullMaxMessages(min(pullBatch, cmp.Or(limits.MaxRequestBatch, pullBatch))),
 		jetstream.PullExpiry(expiry), jetstream.PullHeartbeat(expiry/2),
-		jetstream.ConsumeErrHandler(func(_ jetstream.ConsumeContext, err error) {
-			select {
-			case failed <- err:
-			default:
-			}
-		}))
-	if err == nil {
-		r.readingIs(nil)
-		select {
-		case err = <-failed:
-		case <-ctx.Done():
-		}
-		// What has arrived goes to the intake, which stores it or hands it back.
-		closed := pulling.Closed()
-		pulling.Drain()
-		select {
-		case <-closed:
-		case <-time.After(requestTimeout / 10):
-		}
-	}
+		jetstream.ConsumeErrHandler(func(_ jetstream.ConsumeContext, err error) { fail(err) }))
 	if err != nil {
-		return fmt.Errorf("cannot read stream %s: %w", r.config.Stream, err)
+		return err
 	}
-	return nil
+	r.readingIs(nil)
+	// A consumer that is paused, or has its filter changed, looks like a quiet stream.
+	for !r.store.DryRun() && sleep(ctx, lookAgainAfter) {
+		if _, err := l.findConsumer(ctx, &r.config); err != nil {
+			fail(err)
+		}
+	}
+	<-ctx.Done()
+
+	// What has arrived goes to the intake, which stores it or hands it back.
+	closed := pulling.Closed()
+	pulling.Drain()
+	select {
+	case <-closed:
+	case <-time.After(partingTimeout):
+	}
+	return context.Cause(ctx)
 }
 
 func (r *run) delivered(msg jetstream.Msg) {

@@ -13,9 +13,13 @@ import (
 	"github.com/lifeboat/lifeboat/sources"
 )
 
-// retryAfter is the time from the start of one attempt to the next, so the first retry after a spell of
-// good service is made at once.
-const retryAfter = time.Second
+const (
+	// retryAfter is the time from the start of one attempt to the next, so the first retry after a spell of
+	// good service is made at once.
+	retryAfter = time.Second
+	// lookAgainAfter is how often to look for the changes that the server tells nobody of.
+	lookAgainAfter = 2 * time.Second
+)
 
 type source struct {
 	config Config
@@ -69,9 +73,12 @@ func (r *run) serve(ctx context.Context) error {
 
 	var keeper sync.WaitGroup
 	// The outlet comes first, so that the first refusal is answered and kept.
-	if watch := r.openOutlet(connected, l); watch {
-		keeper.Go(func() { r.watchOutlet(connected, l) })
-	}
+	watch := r.openOutlet(connected, l)
+	keeper.Go(func() {
+		for watch && sleep(connected, lookAgainAfter) {
+			watch = r.openOutlet(connected, l)
+		}
+	})
 	wait.NonSlidingUntilWithContext(connected, func(ctx context.Context) {
 		if err := r.read(ctx, l); ctx.Err() == nil && l.alive.Err() == nil {
 			r.readingIs(err)
@@ -106,4 +113,14 @@ func (s *source) Check(ctx context.Context) error {
 		return err
 	}
 	return nil
+}
+
+// sleep reports whether the time passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
 }

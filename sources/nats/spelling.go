@@ -57,7 +57,7 @@ func refuseDryRun(fields object) *sources.Refusal {
 
 func refuseLookalikes(fields object, lookalikes []lookalike) *sources.Refusal {
 	for _, m := range fields {
-		key := fold(m.key)
+		key := m.folded
 		known := slices.ContainsFunc(allFields, func(field string) bool { return strings.EqualFold(field, key) })
 		if known || m.value.empty() || slices.Contains(ordinaryWords, key) {
 			continue

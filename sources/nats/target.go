@@ -143,7 +143,7 @@ func selectorFromObject(v value) (labels.Selector, error) {
 	var structured metav1.LabelSelector
 	var wanted object
 	for _, m := range members {
-		switch key := fold(m.key); {
+		switch key := m.folded; {
 		case key != fold(byLabels) && key != fold(byExpressions):
 			wanted = append(wanted, m)
 		case m.value.empty():
