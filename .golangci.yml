@@ -3,6 +3,7 @@ version: "2"
 
 run:
   build-tags: [dist]
+  allow-serial-runners: true
 
 linters:
   default: standard

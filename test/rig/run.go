@@ -45,9 +45,10 @@ func Close() {
 	}
 }
 
-// Interruptible is a context that ends on Ctrl-C, a closed terminal or a closed pipe, so that a program can clean up.
+// Interruptible is a context that ends on Ctrl-C or a closed terminal, so that a program can clean up.
 func Interruptible() (context.Context, context.CancelFunc) {
-	return signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	signal.Ignore(syscall.SIGPIPE) // a reader that leaves early must not stop the clean-up
+	return signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 }
 
 // Run is a test outside go test. It calls do, then the clean-ups, and returns what failed.
