@@ -151,7 +151,7 @@ var refused = map[string]struct{ body, field, reason string }{
 	"a misspelt deadline":    {with(`"dedline":"tomorrow"`), "dedline", "did you mean deadline?"},
 	"a misspelt notBefore":   {with(`"notBefor":"2027-03-01T02:00:00Z"`), "notBefor", "did you mean notBefore?"},
 	"another name for it":    {with(`"start_time":"2027-03-01T02:00:00Z"`), "start_time", "did you mean notBefore?"},
-	"a misspelt until":       {with(`"untill":"reboot"`), "untill", "did you mean until?"},
+	"a misspelt until":       {with(`"unitl":"reboot"`), "unitl", "did you mean until?"},
 	"a misspelt action":      {with(`"acton":"completed"`), "acton", "did you mean action?"},
 	"a misspelt limit":       {with(`"maxUnavaliable":1`), "maxUnavaliable", "did you mean maxUnavailable?"},
 	"a misspelt whenBlocked": {with(`"whenBloked":"cordon"`), "whenBloked", "did you mean whenBlocked?"},
