@@ -33,6 +33,9 @@ func (s *source) take(ctx context.Context, store sources.Store, q *queue, m type
 		store.Skip(kind, sources.Refused)
 		return nil
 	case len(notices) == 0 || s.kinds.policy(kind).Ignore:
+		if slog.Default().Enabled(ctx, slog.LevelDebug) {
+			slog.Debug("A message asks for nothing", "queue", q.url, "body", excerpt(body))
+		}
 		store.Skip(kind, sources.Ignored)
 		return nil
 	}

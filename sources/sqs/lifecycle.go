@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/lifeboat/lifeboat/api"
@@ -54,12 +53,12 @@ func (c *Config) parseAction(e event) (string, []sources.Notice, error) {
 }
 
 func (c *Config) actionTerms(d actionDetail, start time.Time) (kind string, terms api.Terms, err error) {
-	switch strings.ToUpper(strings.TrimSpace(d.Transition)) {
-	case "AUTOSCALING:EC2_INSTANCE_LAUNCHING":
+	switch keyword(d.Transition) {
+	case "autoscaling:ec2_instance_launching":
 		return kindLaunch, api.Terms{
 			Reason: "The group " + d.Group + " is launching this instance", Until: api.UntilComplete, ExpiresAt: stamp(start.Add(launchLimit)),
 		}, nil
-	case "AUTOSCALING:EC2_INSTANCE_TERMINATING":
+	case "autoscaling:ec2_instance_terminating":
 		reason := "The group " + d.Group + " is terminating this instance"
 		if d.Destination == "WarmPool" {
 			reason = "The group " + d.Group + " is returning this instance to its warm pool"

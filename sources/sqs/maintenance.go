@@ -3,7 +3,6 @@ package sqs
 import (
 	"cmp"
 	"encoding/json"
-	"strings"
 
 	"github.com/lifeboat/lifeboat/api"
 	"github.com/lifeboat/lifeboat/sources"
@@ -36,7 +35,7 @@ func (p MaintenancePolicy) parse(e event) (string, []sources.Notice, error) {
 	if err := decode(e.detail, "detail", &d); err != nil {
 		return kindMaintenance, nil, err
 	}
-	if !strings.EqualFold(d.Service, "EC2") || !strings.EqualFold(d.Category, "scheduledChange") {
+	if keyword(d.Service) != "ec2" || keyword(d.Category) != "scheduledchange" {
 		return kindOther, nil, nil
 	}
 	if d.ARN == "" || len(d.ARN) > api.MaxText {
@@ -49,7 +48,7 @@ func (p MaintenancePolicy) parse(e event) (string, []sources.Notice, error) {
 			continue // a Dedicated Host or a volume, say
 		}
 		terms := api.Terms{End: api.Complete}
-		if !strings.EqualFold(d.Status, "closed") && !strings.EqualFold(entity.Status, "RESOLVED") {
+		if keyword(d.Status) != "closed" && keyword(entity.Status) != "resolved" {
 			if terms, err = p.terms(d); err != nil {
 				return kindMaintenance, nil, err
 			}

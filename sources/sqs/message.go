@@ -57,7 +57,7 @@ type event struct {
 type parser func(event) (kind string, notices []sources.Notice, err error)
 
 func (s *source) parserFor(detailType string) parser {
-	switch strings.ToLower(strings.TrimSpace(detailType)) {
+	switch keyword(detailType) {
 	case "ec2 spot instance interruption warning":
 		return parseSpot
 	case "ec2 capacity reservation instance interruption warning":
@@ -77,7 +77,7 @@ func (s *source) parserFor(detailType string) parser {
 // parse reads a message. One that is well-formed and asks for nothing gives no notice and no error.
 func (s *source) parse(body string, from delivery) (kind string, notices []sources.Notice, err error) {
 	e, err := readEnvelope(body)
-	if err == nil && e.Type == "Notification" {
+	if err == nil && keyword(e.Type) == "notification" {
 		topic, _ := arn.Parse(e.TopicARN) // an odd one leaves the queue's region
 		from.region = cmp.Or(topic.Region, from.region)
 		e, err = readEnvelope(e.Message)
@@ -88,7 +88,7 @@ func (s *source) parse(body string, from delivery) (kind string, notices []sourc
 		return kindOther, nil, err
 	case e.Transition != "":
 		parse, e.Detail = s.config.parseAction, e.raw
-	case e.DetailType == "" && e.Event == "" && e.Type == "":
+	case e.DetailType == "" && e.Event == "" && !strings.HasSuffix(keyword(e.Type), "confirmation"):
 		return kindOther, nil, &sources.Refusal{Reason: "not an EventBridge event, a lifecycle action or an SNS notification"}
 	case parse == nil:
 		return kindOther, nil, nil
@@ -147,6 +147,9 @@ func decode[T any](raw []byte, field string, into *T) error {
 	}
 	return &sources.Refusal{Field: field, Reason: "not JSON: " + err.Error()}
 }
+
+// keyword lets an event that was typed or pasted as a test read like one from AWS.
+func keyword(s string) string { return strings.ToLower(strings.Join(strings.Fields(s), " ")) }
 
 // readInstance takes an instance's ID or ARN.
 func readInstance(field, value string) (string, error) {

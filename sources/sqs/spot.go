@@ -2,7 +2,6 @@ package sqs
 
 import (
 	"cmp"
-	"strings"
 	"time"
 
 	"github.com/lifeboat/lifeboat/api"
@@ -21,7 +20,7 @@ func parseSpot(e event) (string, []sources.Notice, error) {
 		return kindSpot, nil, err
 	}
 	deadline := stamp(e.at.Add(spotNotice))
-	if strings.EqualFold(d.Action, "hibernate") {
+	if keyword(d.Action) == "hibernate" {
 		deadline = stamp(e.at) // hibernation begins at once
 	}
 	notice := e.notice(kindSpot, d.Instance, api.Terms{

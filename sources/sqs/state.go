@@ -1,7 +1,7 @@
 package sqs
 
 import (
-	"strings"
+	"fmt"
 
 	"github.com/lifeboat/lifeboat/api"
 	"github.com/lifeboat/lifeboat/sources"
@@ -16,7 +16,7 @@ func parseState(e event) (string, []sources.Notice, error) {
 	if err != nil {
 		return kindStopped, nil, err
 	}
-	state := strings.ToLower(strings.TrimSpace(d.State))
+	state := keyword(d.State)
 	switch state {
 	case "stopping", "shutting-down", "stopped", "terminated":
 		notice := e.notice(kindStopped, d.Instance, api.Terms{
@@ -27,8 +27,8 @@ func parseState(e event) (string, []sources.Notice, error) {
 	case "running":
 		// Stored already ended, so that it is remembered when an earlier stop arrives after it.
 		return kindRunning, []sources.Notice{e.notice(kindRunning, d.Instance, api.Terms{End: api.Complete})}, nil
-	case "":
-		return kindStopped, nil, &sources.Refusal{Field: "detail.state", Reason: "is missing"}
+	case "pending":
+		return kindOther, nil, nil
 	}
-	return kindOther, nil, nil
+	return kindStopped, nil, &sources.Refusal{Field: "detail.state", Reason: fmt.Sprintf("%q is not an instance's state", d.State)}
 }
