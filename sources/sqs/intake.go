@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
 	"strconv"
 	"time"
 
@@ -12,7 +11,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/lifeboat/lifeboat/api"
 	"github.com/lifeboat/lifeboat/sources"
 )
 
@@ -52,12 +50,7 @@ func (s *source) take(ctx context.Context, store sources.Store, q *queue, m type
 func (s *source) record(ctx context.Context, store sources.Store, notice sources.Notice) error {
 	instance := notice.Target.Instance
 	known := store.OfInstance(instance)
-	switch {
-	// An action never changes, and its stored terms know more than a second delivery does.
-	case notice.Terms.Hook != nil && slices.ContainsFunc(known, func(i *api.Interruption) bool { return i.Spec.Event.ID == notice.ID }):
-		store.Skip(notice.Kind, sources.Duplicate)
-		return nil
-	case launchedSince(notice.Terms, known):
+	if launchedSince(notice.Terms, known) {
 		store.Skip(notice.Kind, sources.Stale)
 		return nil
 	}

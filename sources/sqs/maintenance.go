@@ -3,6 +3,7 @@ package sqs
 import (
 	"cmp"
 	"encoding/json"
+	"time"
 
 	"github.com/lifeboat/lifeboat/api"
 	"github.com/lifeboat/lifeboat/sources"
@@ -55,6 +56,8 @@ func (p MaintenancePolicy) parse(e event) (string, []sources.Notice, error) {
 		}
 		notice := e.notice(kindMaintenance, instance, terms)
 		notice.ID, notice.PreferWindow = d.ARN, true
+		// An event's time is in whole seconds. Within one, the queue's clock orders the updates.
+		notice.SentAt = e.at.Add(min(max(e.queuedAt.Sub(e.at), 0), time.Second-time.Millisecond))
 		notices = append(notices, notice)
 	}
 	return kindMaintenance, notices, nil

@@ -50,6 +50,8 @@ type delivery struct {
 // event is a message out of its envelopes.
 type event struct {
 	delivery
+	// queuedAt is when it reached the queue.
+	queuedAt          time.Time
 	detail, resources json.RawMessage
 }
 
@@ -93,15 +95,16 @@ func (s *source) parse(body string, from delivery) (kind string, notices []sourc
 	case parse == nil:
 		return kindOther, nil, nil
 	}
+	opened := event{delivery: from, queuedAt: from.at, detail: e.Detail, resources: e.Resources}
 	if regionName.MatchString(e.Region) {
-		from.region = e.Region
+		opened.region = e.Region
 	}
 	if e.Time != "" {
-		if from.at, err = readTime("time", e.Time); err != nil {
+		if opened.at, err = readTime("time", e.Time); err != nil {
 			return kindOther, nil, err
 		}
 	}
-	return parse(event{delivery: from, detail: e.Detail, resources: e.Resources})
+	return parse(opened)
 }
 
 func readEnvelope(body string) (envelope, error) {

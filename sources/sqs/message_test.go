@@ -151,6 +151,16 @@ func TestEachInstanceOfAHealthEventHasItsOwnFate(t *testing.T) {
 	assert.Equal(t, map[string]api.End{"i-0abc": "", "i-0fed": api.Complete}, ends)
 }
 
+func TestHealthUpdatesAreOrderedByTheirOwnTimeAndThenTheQueues(t *testing.T) {
+	sentAt := func(body string, queued time.Duration) time.Time {
+		_, notices, err := configured(t, "").parse(body, delivery{at: start.Add(queued)})
+		require.NoError(t, err)
+		return notices[0].SentAt
+	}
+	assert.Less(t, sentAt(health, 200*time.Millisecond), sentAt(health, 300*time.Millisecond))
+	assert.Less(t, sentAt(health, time.Hour), sentAt(with(health, "02:00:00Z", "02:00:01Z"), time.Second))
+}
+
 func TestMessagesThatAskForNothingAreNotErrors(t *testing.T) {
 	for name, body := range map[string]string{
 		"test notification": `{"Service": "AWS Auto Scaling", "Event": "autoscaling:TEST_NOTIFICATION"}`,
