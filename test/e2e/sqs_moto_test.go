@@ -61,6 +61,11 @@ func startMoto(t *testing.T, c *rig.Cluster) moto {
 	host, port, err := net.SplitHostPort(address)
 	require.NoError(t, err)
 	server := rig.Spawn(t, rig.Tool(t, "moto_server"), c.AWS.Env(), "--host", host, "--port", port)
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(server.Log())
+		}
+	})
 	c.Eventually("moto listens", server.Logged("Running on"))
 	return moto{t, aws.Config{
 		Region: fakeaws.Region, BaseEndpoint: new("http://" + address), Credentials: credentials.NewStaticCredentialsProvider("dummy", "dummy", ""),
