@@ -92,6 +92,9 @@ const (
 	Cancelled Phase = "Cancelled"
 )
 
+// Phases lists the phases.
+func Phases() []Phase { return []Phase{Scheduled, Waiting, Draining, Drained, Completed, Cancelled} }
+
 // Finished reports whether the phase is final. A finished Interruption never acts again.
 func (p Phase) Finished() bool { return p == Completed || p == Cancelled }
 
@@ -131,6 +134,14 @@ const (
 	// ForEnd is whatever until names.
 	ForEnd Cause = "End"
 )
+
+// Causes lists the causes.
+func Causes() []Cause {
+	return []Cause{
+		ForStart, ForNode, ForResume, ForEscalation, ForUncordon, ForWindow, ForPlace, ForRoom,
+		ForProtection, ForBudget, ForReplacement, ForEviction, ForExit, ForVolumes, ForEnd,
+	}
+}
 
 // Blocked reports whether the cause is one that the owner of a workload or a node has to clear.
 func (c Cause) Blocked() bool {

@@ -4,6 +4,7 @@ package gate
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -53,6 +54,17 @@ func With(ctx context.Context, class Class, deadline time.Time) context.Context 
 	return context.WithValue(ctx, priorityKey{}, priority{class, deadline})
 }
 
+type freshKey struct{}
+
+// ErrOutdated is returned for a request that could not leave the gate while it was fresh.
+var ErrOutdated = errors.New("the request waited too long for its turn, and has to be decided again")
+
+// FreshFor drops the requests made with ctx that are still waiting after some time, when the decision behind
+// them may no longer hold.
+func FreshFor(ctx context.Context, d time.Duration) context.Context {
+	return context.WithValue(ctx, freshKey{}, time.Now().Add(d))
+}
+
 // ByDeadline orders times earliest first, with the zero time last.
 func ByDeadline(a, b time.Time) int {
 	if a.IsZero() || b.IsZero() {
@@ -79,6 +91,14 @@ type Gate struct {
 }
 
 func (g *Gate) enter(ctx context.Context, p priority) error {
+	if until, limited := ctx.Value(freshKey{}).(time.Time); limited {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadlineCause(ctx, until, ErrOutdated)
+		defer cancel()
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
 	w := &waiter{p, make(chan struct{})}
 	g.mu.Lock()
 	place, _ := slices.BinarySearchFunc(g.waiting, w, func(queued, w *waiter) int {
@@ -101,7 +121,7 @@ func (g *Gate) enter(ctx context.Context, p priority) error {
 		g.count(p.class, -1)
 	}
 	g.admit()
-	return ctx.Err()
+	return context.Cause(ctx)
 }
 
 func (g *Gate) leave(class Class) {

@@ -73,6 +73,26 @@ var (
 	}, []string{"outcome"})
 )
 
+// Init creates the series whose labels are known, since increase() cannot see one that is born at 1.
+func Init() {
+	for _, outcome := range []string{"evicted", "deleted", "left"} {
+		Pods.WithLabelValues(outcome)
+	}
+	for _, outcome := range []string{"sent", "failed", "dropped"} {
+		Webhooks.WithLabelValues(outcome)
+	}
+	for _, path := range []string{"forced", "voluntary"} {
+		TimeToCordon.WithLabelValues(path)
+		DrainTime.WithLabelValues(path)
+	}
+}
+
+// InitSource is Init for one source.
+func InitSource(name string) {
+	MessageAge.WithLabelValues(name)
+	AnswerFailures.WithLabelValues(name)
+}
+
 // Bool is a gauge's value for yes or no.
 func Bool(yes bool) float64 {
 	if yes {

@@ -1,0 +1,92 @@
+package drain
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// lastTry bounds each request that comes before the delete at a last call, to fit in its margin.
+const lastTry = 1500 * time.Millisecond
+
+var errBudget = errors.New("its PodDisruptionBudget has no room")
+
+func (w *Watch) evict(ctx context.Context, step Step) error {
+	pod := step.Pod
+	if len(pod.Budgets) != 1 || !pod.Ready {
+		return w.askToEvict(ctx, step)
+	}
+	budget := pod.Budgets[0]
+	turn := w.turnOf(budget)
+	select {
+	case turn.taken <- struct{}{}:
+		defer func() { <-turn.taken }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if turn.refusedAt == budget.Version && time.Now().Before(turn.askAgainAt) {
+		return errBudget
+	}
+	err := w.askToEvict(ctx, step)
+	if errors.Is(err, errBudget) {
+		turn.refusedAt, turn.askAgainAt = budget.Version, time.Now().Add(askBudgetAgain/2)
+	}
+	return err
+}
+
+// askToEvict makes the request itself, since the typed client would sleep on a refusal's Retry-After.
+func (w *Watch) askToEvict(ctx context.Context, step Step) error {
+	pod := step.Pod
+	eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}, DeleteOptions: new(deleteOptions(step))}
+	err := w.kube.PolicyV1().RESTClient().Post().AbsPath("/api/v1").
+		Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
+		SetHeader("Content-Type", runtime.ContentTypeProtobuf).Body(eviction).MaxRetries(0).Do(ctx).Error()
+	if apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause) {
+		return errBudget
+	}
+	return err
+}
+
+func (w *Watch) lastCall(ctx context.Context, step Step) (Outcome, error) {
+	if !step.Pod.BudgetSpent() {
+		try, cancel := context.WithTimeout(ctx, lastTry)
+		defer cancel()
+		if err := w.evict(try, step); err == nil || apierrors.IsNotFound(err) {
+			return Evicted, err
+		}
+	}
+	w.setDisruptionTarget(ctx, step.Pod)
+	return Deleted, w.kube.CoreV1().Pods(step.Pod.Namespace).Delete(ctx, step.Pod.Name, deleteOptions(step))
+}
+
+// setDisruptionTarget does what an eviction would, for a Job's podFailurePolicy. The SIGTERM matters more,
+// so a failure here stops nothing.
+func (w *Watch) setDisruptionTarget(ctx context.Context, pod *Pod) {
+	ctx, cancel := context.WithTimeout(ctx, lastTry)
+	defer cancel()
+	patch, _ := json.Marshal(struct {
+		Metadata metadataPatch    `json:"metadata"`
+		Status   corev1.PodStatus `json:"status"`
+	}{metadataPatch{UID: pod.UID}, corev1.PodStatus{Conditions: []corev1.PodCondition{{
+		Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now(),
+		Reason: "DeletionByLifeboat", Message: "The node is about to be lost, and the pod could not be evicted in time",
+	}}}})
+	_, _ = w.kube.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
+}
+
+// deleteOptions names the pod's UID, so that a retry cannot hit a StatefulSet's replacement on a healthy node.
+func deleteOptions(step Step) metav1.DeleteOptions {
+	options := metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(step.Pod.UID))}
+	if step.Grace > 0 {
+		options.GracePeriodSeconds = new(int64(step.Grace / time.Second))
+	}
+	return options
+}

@@ -1,0 +1,154 @@
+package drain
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/lifeboat/lifeboat/internal/gate"
+	"github.com/lifeboat/lifeboat/internal/kube"
+	"github.com/lifeboat/lifeboat/internal/retry"
+	"github.com/lifeboat/lifeboat/internal/text"
+)
+
+// DeadlineAnnotation tells a protected pod when its machine goes, so that a job can checkpoint.
+const DeadlineAnnotation = "lifeboat.sh/deadline"
+
+// Action is something that can be done to a pod.
+type Action string
+
+// The actions.
+const (
+	// Evict goes through the Eviction API, and so keeps the pod's budget.
+	Evict Action = "evict"
+	// LastCall evicts the pod if that works, and deletes it if not.
+	LastCall Action = "delete"
+	// Surge starts the pod's replacement, and Unsurge takes that back.
+	Surge   Action = "surge"
+	Unsurge Action = "unsurge"
+	// Annotate sets or removes the DeadlineAnnotation.
+	Annotate Action = "annotate"
+)
+
+// Step is an action on a pod.
+type Step struct {
+	Action Action
+	Pod    *Pod
+	// Grace replaces the pod's own grace period, unless it is zero.
+	Grace time.Duration
+	// Deadline is what Annotate writes. The zero time removes the annotation.
+	Deadline time.Time
+}
+
+// Outcome is how a pod was told to stop.
+type Outcome string
+
+// The outcomes.
+const (
+	Evicted Outcome = "evicted"
+	Deleted Outcome = "deleted"
+)
+
+// Result is what came of a step. It has no Outcome unless the step told the pod to stop.
+type Result struct {
+	Step
+	Outcome Outcome
+	// Err is why the step failed, unless a budget refused it or it only lost a race.
+	Err error
+}
+
+const (
+	// parallel bounds the goroutines of one node. The gate bounds the requests of all.
+	parallel = 32
+	// askBudgetAgain only backs up the watch, which tells when a budget has room.
+	askBudgetAgain = 10 * time.Second
+	maxReason      = 300
+)
+
+// Take takes steps, each on a pod of its own, in parallel. Those that fail show in the next Contents.
+func (w *Watch) Take(ctx context.Context, steps []Step) []Result {
+	results := make([]Result, len(steps))
+	var group errgroup.Group
+	group.SetLimit(parallel)
+	for i, step := range steps {
+		group.Go(func() error {
+			results[i] = w.note(w.take(ctx, step))
+			return nil
+		})
+	}
+	_ = group.Wait() // each error is in its result
+	return results
+}
+
+func (w *Watch) take(ctx context.Context, step Step) Result {
+	result := Result{Step: step}
+	switch step.Action {
+	case Evict:
+		result.Outcome, result.Err = Evicted, w.evict(ctx, step)
+	case LastCall:
+		result.Outcome, result.Err = w.lastCall(ctx, step)
+	case Surge:
+		result.Err = w.surge(ctx, step.Pod)
+	case Unsurge:
+		result.Err = w.unsurge(ctx, step.Pod)
+	case Annotate:
+		value := new(text.Stamp(step.Deadline))
+		if step.Deadline.IsZero() {
+			value = nil
+		}
+		_, result.Err = w.patchPod(ctx, step.Pod, metadataPatch{Annotations: map[string]*string{DeadlineAnnotation: value}})
+	}
+	return result
+}
+
+// note puts a result in its pod's history, and returns what of it the caller needs to hear.
+func (w *Watch) note(result Result) Result {
+	past := w.history[result.Pod.UID]
+	if result.Err == nil {
+		past.told = past.told || result.Outcome != ""
+		return result
+	}
+	if errors.Is(result.Err, gate.ErrOutdated) || errors.Is(result.Err, context.Canceled) {
+		return Result{Step: result.Step} // it did not fail, and is decided again at once
+	}
+	failure := Failure{Reason: text.Plain(result.Err.Error(), maxReason), ByBudget: errors.Is(result.Err, errBudget), RetryAt: time.Now().Add(retry.After)}
+	if failure.ByBudget {
+		failure.RetryAt = time.Now().Add(askBudgetAgain)
+	}
+	if now := circumstances(result.Pod); past.failedIn != now {
+		past.failures, past.failedIn = map[Action]Failure{}, now
+	}
+	past.failures[result.Action] = failure
+
+	result.Outcome = ""
+	if failure.ByBudget || lostRace(result.Err) {
+		result.Err = nil
+	}
+	return result
+}
+
+// lostRace reports whether the pod was gone, replaced or changed, which the watch is about to show.
+func lostRace(err error) bool {
+	return apierrors.IsNotFound(err) || apierrors.IsConflict(err) || errors.Is(err, errNoSurgeRoom)
+}
+
+// patchPod changes a pod's metadata, unless another pod has taken its name.
+func (w *Watch) patchPod(ctx context.Context, pod *Pod, metadata metadataPatch) (*corev1.Pod, error) {
+	metadata.UID = pod.UID
+	patch, err := json.Marshal(map[string]metadataPatch{"metadata": metadata})
+	if err != nil {
+		return nil, err
+	}
+	patched, err := w.kube.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{FieldManager: kube.Manager})
+	if err == nil {
+		w.pods.Put(patched.DeepCopy())
+	}
+	return patched, err
+}

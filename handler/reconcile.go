@@ -1,0 +1,223 @@
+package handler
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lifeboat/lifeboat/api"
+	"github.com/lifeboat/lifeboat/drain"
+	"github.com/lifeboat/lifeboat/internal/gate"
+	"github.com/lifeboat/lifeboat/internal/retry"
+	"github.com/lifeboat/lifeboat/sources"
+)
+
+const (
+	// freshFor is how long a voluntary decision may wait for its turn at the API server.
+	freshFor = time.Second
+	// minPass is the least that a pass gets before another pod's last call cuts it short.
+	minPass = 3500 * time.Millisecond
+)
+
+// pass is one round for one subject: observe, decide, act. It never sleeps; a watch or a timer brings the next.
+type pass struct {
+	*term
+	*work
+	subject   string
+	situation Situation
+	decision  Decision
+}
+
+// reconcile makes a pass. Admission calls it too, with the Candidate that it has just admitted.
+func (t *term) reconcile(subject string, admitted *Candidate) error {
+	w := t.claim(subject)
+	defer t.yield(subject, w)
+	ctx, abort := context.WithCancel(t.ctx)
+	defer abort()
+
+	p := &pass{term: t, work: w, subject: subject}
+	err := p.observe(ctx, admitted)
+	p.decision = Decide(p.situation)
+	if p.decision.Want.Stage != drain.Forced {
+		w.abort.Store(&abort)
+	}
+	if err == nil {
+		err = p.act(ctx)
+	}
+	p.prepareNext(err)
+	return err
+}
+
+func (p *pass) observe(ctx context.Context, admitted *Candidate) error {
+	s := p.Cluster.situation(p.subject)
+	err := p.identify(gate.With(ctx, gate.Forced, never), &s)
+	s.Verdict = p.admission.verdict(p.subject)
+	s.Verdict.Admitted = admitted
+	if s.Node != nil {
+		s.KeptBecause = p.keptBecause(s)
+		if p.watch != nil {
+			p.watch.Follow(p.listing(s), s.Node)
+			s.Contents = p.watch.Contents(s.Node)
+		}
+	}
+	p.situation = s
+	return err
+}
+
+// identify ties each Interruption to its node's UID, and makes sure of a node's absence before that
+// completes anything.
+func (p *pass) identify(ctx context.Context, s *Situation) (err error) {
+	live := where(s.Interruptions, unfinished)
+	if slices.ContainsFunc(live, func(i *api.Interruption) bool {
+		return i.Spec.Node.Name != "" && (s.Node == nil || i.Spec.Node.UID != "" && i.Spec.Node.UID != s.Node.UID)
+	}) {
+		if s.Node, err = p.fetchNode(ctx, p.subject); err != nil {
+			return err
+		}
+	}
+	for _, i := range live {
+		node := s.Node
+		if i.Spec.Node.Name == "" {
+			node = p.NodeOf(i.Spec.Node.Instance)
+		}
+		if i.Spec.Node.UID == "" && node != nil && p.InScope(node) {
+			spec := i.Spec
+			spec.Node.Name, spec.Node.UID = node.Name, node.UID
+			err = errors.Join(err, p.save(ctx, i, spec, i.Status))
+			s.Interruptions = p.bySubject.Get(p.subject)
+		}
+	}
+	return err
+}
+
+func (p *pass) keptBecause(s Situation) (why string) {
+	for _, store := range p.stores {
+		if keeper, is := store.source.(sources.Keeper); is && why == "" && s.Node.Spec.Unschedulable {
+			why = keeper.Keeps(s.Node)
+		}
+	}
+	return why
+}
+
+// listing ranks the request for a node's pods.
+func (p *pass) listing(s Situation) context.Context {
+	if drain.MarksOf(s.Node).Stage == drain.Forced {
+		return gate.With(p.term.ctx, gate.Forced, deadlineOf(where(s.Interruptions, unfinished)))
+	}
+	return gate.With(p.term.ctx, gate.Routine, never)
+}
+
+func (p *pass) act(ctx context.Context) error {
+	d := p.decision
+	if d.Want.Stage == drain.Forced {
+		ctx = gate.With(ctx, gate.Forced, d.Deadline)
+	} else {
+		ctx = gate.FreshFor(gate.With(ctx, gate.Routine, d.Deadline), freshFor)
+	}
+
+	if node := p.situation.Node; node != nil && drain.MarksOf(node).Stage.Held() && !d.Want.Stage.Held() {
+		// The reason for a release is stored before the marks that show it are gone.
+		if err := p.report(ctx); err != nil {
+			return err
+		}
+		return p.mark(ctx)
+	}
+	err := p.mark(ctx)
+	if len(d.Steps) > 0 && (err == nil || d.Want.Stage == drain.Forced) {
+		p.takeSteps(ctx) // their statuses follow in the next pass, behind other nodes' evictions
+		return err
+	}
+	if err != nil && !(d.Want.Stage == drain.Forced && p.situation.Node.Spec.Unschedulable) {
+		return err
+	}
+	return errors.Join(err, p.report(ctx), p.expire(ctx))
+}
+
+func (p *pass) mark(ctx context.Context) error {
+	node := p.situation.Node
+	if node == nil {
+		return nil
+	}
+	had, want := drain.MarksOf(node), p.decision.Want
+	marked := drain.Marked(node, want, p.situation.Now)
+	if drain.SameMarks(node, marked) {
+		return nil
+	}
+	if want.Stage == drain.Forced && !node.Spec.Unschedulable {
+		ctx = gate.With(ctx, gate.Doom, p.decision.Deadline)
+	}
+	stored, err := drain.Mark(ctx, p.kube, node, marked)
+	if apierrors.IsConflict(err) {
+		_, _ = p.fetchNode(ctx, node.Name) // so that the next try does not wait for the watch
+	}
+	if err != nil {
+		return err
+	}
+	p.situation.Node = p.nodes.Put(stored)
+	p.announceMarks(node, had)
+	return nil
+}
+
+func (p *pass) takeSteps(ctx context.Context) {
+	// A request that hangs must not make another pod miss its last call.
+	next := never
+	for _, fate := range p.decision.Fates {
+		if fate.Pod.ToMove() && fate.LastCall.After(p.situation.Now) {
+			next = earliest(next, fate.LastCall)
+		}
+	}
+	if !next.IsZero() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, latest(next, time.Now().Add(minPass)))
+		defer cancel()
+	}
+	for _, result := range p.watch.Take(ctx, p.decision.Steps) {
+		p.announceStep(result)
+	}
+	p.decision.Wake = p.situation.Now
+}
+
+func (p *pass) expire(ctx context.Context) (err error) {
+	for _, i := range p.decision.Expired {
+		err = errors.Join(err, ignoreNotFound(p.kube.Interruptions.Delete(ctx, i.Name, *metav1.NewPreconditionDeleteOptions(string(i.UID)))))
+	}
+	return err
+}
+
+// prepareNext leaves in place the watch and the timer that bring the next pass.
+func (p *pass) prepareNext(err error) {
+	s, d := p.situation, p.decision
+	if p.term.ctx.Err() != nil {
+		return
+	}
+	if !d.NeedsPods {
+		p.stopWatching()
+	} else {
+		if p.watch == nil {
+			p.watch = p.drainer.Watch(gate.With(p.term.ctx, gate.Forced, never), p.subject, func() { p.lanes.add(p.subject) })
+		}
+		p.watch.Follow(p.listing(s), s.Node)
+	}
+	p.idle = !d.NeedsPods && err == nil && !slices.ContainsFunc(s.Interruptions, unfinished)
+	p.escalation.Store(&d.Escalation)
+	p.allTold.Store(p.watch != nil && p.watch.AllTold())
+	p.admission.update(p.subject, d)
+
+	switch {
+	case err == nil:
+		p.lastError = ""
+	case apierrors.IsConflict(err), errors.Is(err, gate.ErrOutdated), errors.Is(err, context.Canceled):
+		d.Wake = s.Now
+	default:
+		if d.Wake = earliest(d.Wake, time.Now().Add(retry.After)); err.Error() != p.lastError {
+			slog.Warn("a pass failed; it will be made again", "node", p.subject, "error", err)
+		}
+		p.lastError = err.Error()
+	}
+	p.lanes.addAt(p.subject, d.Wake)
+}

@@ -1,0 +1,97 @@
+package handler
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/lifeboat/lifeboat/sources"
+)
+
+// maxFetches bounds the unknown names in one notice that are worth a request each.
+const maxFetches = 16
+
+// target is one Interruption that a notice is for.
+type target struct {
+	name string
+	// node is nil for an instance that is awaited, or a stored Interruption whose node is gone.
+	node *corev1.Node
+}
+
+// resolve finds a notice's targets, and lists the names that it could not.
+func (s *store) resolve(ctx context.Context, n sources.Notice) (targets []target, unknown []string, err error) {
+	add := func(key string, node *corev1.Node) {
+		t := target{nameOf(s.name, n.ID, key), node}
+		if s.interruptions.Get("", t.name) != nil || node != nil && s.InScope(node) || node == nil && n.AwaitNode {
+			targets = append(targets, t)
+		} else {
+			unknown = append(unknown, key)
+		}
+	}
+	switch to := n.Target; {
+	case to.Instance != "":
+		add(to.Instance, s.NodeOf(to.Instance))
+	case to.ProviderID != "":
+		if node := s.nodeWithProviderID(to.ProviderID); node != nil {
+			add(node.Name, node)
+		} else {
+			unknown = []string{to.ProviderID}
+		}
+	case to.Selector != nil:
+		for _, name := range s.selected(n) {
+			add(name, s.Node(name))
+		}
+	default:
+		for _, name := range slices.Compact(slices.Sorted(slices.Values(to.Nodes))) {
+			node := s.Node(name)
+			if node == nil && len(unknown) < maxFetches && len(content.IsDNS1123Subdomain(name)) == 0 {
+				if node, err = s.fetchNode(ctx, name); err != nil {
+					return nil, nil, err
+				}
+			}
+			add(name, node)
+		}
+	}
+	if len(targets) > sources.MaxNodes {
+		return nil, nil, &sources.Refusal{Reason: fmt.Sprintf("it is for %d nodes, and one event can be for at most %d", len(targets), sources.MaxNodes)}
+	}
+	return targets, unknown, nil
+}
+
+// selected names the nodes that a selector matches. An end also reaches those that it matched before.
+func (s *store) selected(n sources.Notice) (names []string) {
+	for _, node := range s.Nodes() {
+		if n.Target.Selector.Matches(labels.Set(node.Labels)) {
+			names = append(names, node.Name)
+		}
+	}
+	if n.Terms.End != "" {
+		selector := n.Target.Selector.String()
+		for _, i := range s.byEvent.Get(eventKey(s.interruptionFor(n, target{}).Spec.Event)) {
+			if i.Spec.Event.Selector == selector {
+				names = append(names, i.Spec.Node.Name)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// nodeWithProviderID matches by the ID's end only on AWS, or where that is all the sender gave: Azure's
+// scale sets each number their machines from 0.
+func (s *store) nodeWithProviderID(id string) *corev1.Node {
+	instance := sources.Instance(id)
+	claimants := s.nodesByInstance.Get(instance)
+	if strings.HasPrefix(instance, "i-") || id == instance && len(claimants) == 1 {
+		return s.NodeOf(instance)
+	}
+	if i := slices.IndexFunc(claimants, func(node *corev1.Node) bool { return strings.EqualFold(node.Spec.ProviderID, id) }); i >= 0 {
+		return claimants[i]
+	}
+	return nil
+}
