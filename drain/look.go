@@ -5,15 +5,61 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/pager"
+	"k8s.io/client-go/util/retry"
 )
 
 // Look returns a node's Contents once, when all of them are known.
 func (d *Drainer) Look(ctx context.Context, node *corev1.Node) (*Contents, error) {
+	w, contents, err := d.look(ctx, node)
+	w.Stop()
+	return contents, err
+}
+
+// Clear takes all our marks off a node and its pods, as a release would, and returns the node.
+func (d *Drainer) Clear(ctx context.Context, name string) (node *corev1.Node, err error) {
+	err = retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		stored, err := d.kube.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		slim := SlimNode(stored)
+		if err := d.clearPods(ctx, slim); err != nil {
+			return err
+		}
+		node, err = Mark(ctx, d.kube, slim, Marked(slim, Want{}, time.Now()))
+		return err
+	})
+	return node, err
+}
+
+func (d *Drainer) clearPods(ctx context.Context, node *corev1.Node) error {
+	w, contents, err := d.look(ctx, node)
+	defer w.Stop()
+	if err != nil {
+		return err
+	}
+	var unsurge, annotate []Step
+	for _, pod := range contents.Pods {
+		if pod.Surged != nil {
+			unsurge = append(unsurge, Step{Action: Unsurge, Pod: pod})
+		}
+		if _, has := pod.Annotations[DeadlineAnnotation]; has {
+			annotate = append(annotate, Step{Action: Annotate, Pod: pod})
+		}
+	}
+	for _, result := range slices.Concat(w.Take(ctx, unsurge), w.Take(ctx, annotate)) {
+		err = errors.Join(err, result.Err)
+	}
+	return err
+}
+
+func (d *Drainer) look(ctx context.Context, node *corev1.Node) (*Watch, *Contents, error) {
 	changed := make(chan struct{}, 1)
 	w := d.Watch(ctx, node.Name, func() {
 		select {
@@ -21,15 +67,14 @@ func (d *Drainer) Look(ctx context.Context, node *corev1.Node) (*Contents, error
 		default:
 		}
 	})
-	defer w.Stop()
 	for w.Follow(ctx, node); ; {
 		if contents := w.Contents(node); contents != nil && !slices.ContainsFunc(contents.Pods, func(pod *Pod) bool { return pod.Unsure }) {
-			return contents, nil
+			return w, contents, nil
 		}
 		select {
 		case <-changed:
 		case <-ctx.Done():
-			return nil, fmt.Errorf("reading the pods of %s: %w", node.Name, errors.Join(d.podHealth.Fault(), ctx.Err()))
+			return w, nil, fmt.Errorf("reading the pods of %s: %w", node.Name, errors.Join(d.podHealth.Fault(), ctx.Err()))
 		}
 	}
 }

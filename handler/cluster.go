@@ -8,7 +8,6 @@ package handler
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -41,7 +40,7 @@ type Cluster struct {
 	bySubject, byInstance, byEvent, byPhase *mirror.Index[api.Interruption]
 }
 
-// NewCluster returns a view for the installation in a namespace. It is empty until it is started.
+// NewCluster returns a view for the installation in a namespace. It is empty until it is loaded.
 func NewCluster(client *kube.Client, namespace string, policy *Policy) *Cluster {
 	stateFeed := mirror.From[*corev1.ConfigMap](client.CoreV1().ConfigMaps(namespace), mirror.Health("configmaps"))
 	stateFeed.Fields = "metadata.name=" + state.Name
@@ -71,15 +70,14 @@ func (c *Cluster) mirrors() []mirror.Runner {
 	return append(c.drainer.Mirrors(), c.nodes, c.state, c.interruptions)
 }
 
-// Start follows the cluster until ctx ends. It returns at once.
-func (c *Cluster) Start(ctx context.Context) {
+// Load fills the view for a command, and keeps it current until ctx ends.
+func (c *Cluster) Load(ctx context.Context) error { return mirror.Load(ctx, c.mirrors()...) }
+
+// sync is Load for a replica, which outwaits any fault. It reports whether it did so before ctx ended.
+func (c *Cluster) sync(ctx context.Context) bool {
 	for _, m := range c.mirrors() {
 		go m.Run(ctx)
 	}
-}
-
-// Synced waits until the view is complete, and reports whether it was before ctx ended.
-func (c *Cluster) Synced(ctx context.Context) bool {
 	for _, m := range c.mirrors() {
 		select {
 		case <-m.Synced():
@@ -88,14 +86,6 @@ func (c *Cluster) Synced(ctx context.Context) bool {
 		}
 	}
 	return true
-}
-
-// Fault says why the view is incomplete or out of date, if it is.
-func (c *Cluster) Fault() (err error) {
-	for _, m := range c.mirrors() {
-		err = errors.Join(err, m.Fault())
-	}
-	return err
 }
 
 // Node implements sources.Fleet.

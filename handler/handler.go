@@ -76,7 +76,6 @@ func (h *Handler) DryRun(ctx context.Context) {
 // start returns once the caches are filled. It does not wait for the sources, since one that hangs must
 // not keep the others from leading.
 func (h *Handler) start(ctx context.Context) bool {
-	h.Start(ctx)
 	var tried sync.WaitGroup
 	for _, s := range h.stores {
 		tried.Add(1)
@@ -88,7 +87,7 @@ func (h *Handler) start(ctx context.Context) bool {
 			}
 		}, checkEvery, ctx.Done())
 	}
-	synced := h.Synced(ctx)
+	synced := h.sync(ctx)
 	go func() {
 		tried.Wait()
 		h.ready.Store(synced)

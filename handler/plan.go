@@ -27,14 +27,25 @@ type Plan struct {
 
 // PodPlan is what would happen to one pod once the drain starts.
 type PodPlan struct {
-	Pod string `json:"pod"`
-	// Fate is evict, surge, delete, wait or stay.
-	Fate string `json:"fate"`
-	Why  string `json:"why,omitempty"`
+	Pod  string  `json:"pod"`
+	Fate Outlook `json:"fate"`
+	Why  string  `json:"why,omitempty"`
 	// LastCall is when it is deleted if it is still there.
 	LastCall     time.Time `json:"lastCall,omitzero"`
 	GraceSeconds int64     `json:"graceSeconds"`
 }
+
+// Outlook is a pod's fate in one word.
+type Outlook string
+
+// The outlooks.
+const (
+	Evicted Outlook = "evict"
+	Surges  Outlook = "surge"
+	Deleted Outlook = "delete"
+	Waits   Outlook = "wait"
+	Stays   Outlook = "stay"
+)
 
 // Plan works out what one more Interruption would do to its node, and does none of it.
 func (c *Cluster) Plan(ctx context.Context, i *api.Interruption) (Plan, error) {
@@ -104,10 +115,10 @@ func podPlans(s Situation, i *api.Interruption) []PodPlan {
 
 	plans := make([]PodPlan, len(pods))
 	for n, pod := range pods {
-		plans[n] = PodPlan{Pod: pod.String(), Fate: "wait", GraceSeconds: int64(pod.Grace.Seconds())}
+		plans[n] = PodPlan{Pod: pod.String(), Fate: Waits, GraceSeconds: int64(pod.Grace.Seconds())}
 		switch f := slices.IndexFunc(d.Fates, func(f Fate) bool { return f.Pod == pod }); {
 		case pod.Stays:
-			plans[n].Fate, plans[n].Why = "stay", "a DaemonSet or static pod"
+			plans[n].Fate, plans[n].Why = Stays, "a DaemonSet or static pod"
 		case protected[pod] != "":
 			plans[n].Why = "it " + protected[pod]
 		case f >= 0:
@@ -126,11 +137,11 @@ func (p *PodPlan) describe(fate Fate) {
 	case fate.Pod.Told:
 		p.Why, p.LastCall = "it is terminating already", never
 	case fate.Action == drain.Surge:
-		p.Fate, p.Why = string(fate.Action), "it is evicted once its replacement is Ready"
+		p.Fate, p.Why = Surges, "it is evicted once its replacement is Ready"
 	case fate.Action == drain.LastCall && fate.Pod.BudgetSpent():
-		p.Fate, p.Why = string(fate.Action), noRoomIn(fate.Pod.Budgets[0])+", and its last call has passed"
+		p.Fate, p.Why = Deleted, noRoomIn(fate.Pod.Budgets[0])+", and its last call has passed"
 	case fate.Action != "":
-		p.Fate = string(drain.Evict)
+		p.Fate = Evicted
 	}
 	if own := fate.Pod.Grace; p.Why == "" && fate.Grace > 0 && fate.Grace < own {
 		p.Why = "its grace period is cut from " + own.String()

@@ -64,6 +64,6 @@ func (r *rehearsal) log(ctx context.Context, i *api.Interruption) {
 	}
 	log.Info("dry run: would interrupt the node", "mode", plan.Mode, "blockers", plan.Blockers)
 	for _, pod := range plan.Pods {
-		log.Info("dry run: pod would "+pod.Fate, "pod", pod.Pod, "graceSeconds", pod.GraceSeconds, "why", pod.Why)
+		log.Info("dry run: pod would "+string(pod.Fate), "pod", pod.Pod, "graceSeconds", pod.GraceSeconds, "why", pod.Why)
 	}
 }

@@ -50,7 +50,24 @@ func From[O metav1.Object, L runtime.Object](client Client[L], reporter *health.
 type Runner interface {
 	Run(ctx context.Context)
 	Synced() <-chan struct{}
+	IsSynced() bool
 	Fault() error
+}
+
+// Load runs some Mirrors until ctx ends, and returns once all are synced or one has failed. It is for a
+// command, which should not wait out an outage.
+func Load(ctx context.Context, mirrors ...Runner) error {
+	for _, m := range mirrors {
+		go m.Run(ctx)
+	}
+	return wait.PollUntilContextCancel(ctx, 5*time.Millisecond, true, func(context.Context) (bool, error) {
+		for _, m := range mirrors {
+			if !m.IsSynced() {
+				return false, m.Fault()
+			}
+		}
+		return true, nil
+	})
 }
 
 // Fault says why the watch is failing, if it is.

@@ -21,10 +21,12 @@ type Validator interface{ Validate() error }
 // Defaulter is a struct, in a list or a map, whose defaults are not its zero values.
 type Defaulter interface{ SetDefaults() }
 
-// Load reads a YAML or JSON config over the defaults in some structs, whose tagged fields are its top-level
-// keys. Every unknown key and bad value is reported with its line and path, which yaml.Decoder does not do
-// for a type's own errors.
-func Load[T any](file []byte, into ...T) error {
+// Section is a pointer to a struct whose tagged fields are top-level keys of the config.
+type Section any
+
+// Load reads a YAML or JSON config over the defaults in its sections. Every unknown key and bad value is
+// reported with its line and path, which yaml.Decoder does not do for a type's own errors.
+func Load(file []byte, into ...Section) error {
 	var root *yaml.Node
 	for decoder := yaml.NewDecoder(bytes.NewReader(file)); ; {
 		var document yaml.Node
@@ -46,7 +48,7 @@ func Load[T any](file []byte, into ...T) error {
 }
 
 // Dump writes the structs that Load fills as one YAML document.
-func Dump[T any](from ...T) ([]byte, error) {
+func Dump(from ...Section) ([]byte, error) {
 	keys := map[string]any{}
 	for key, field := range topLevel(from) {
 		keys[key] = field.Interface()
@@ -56,7 +58,7 @@ func Dump[T any](from ...T) ([]byte, error) {
 
 type fields map[string]reflect.Value
 
-func topLevel[T any](structs []T) fields {
+func topLevel(structs []Section) fields {
 	all := fields{}
 	for _, s := range structs {
 		maps.Copy(all, fieldsOf(reflect.ValueOf(s).Elem()))

@@ -1,0 +1,120 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lifeboat/lifeboat/api"
+	"github.com/lifeboat/lifeboat/drain"
+	"github.com/lifeboat/lifeboat/internal/kube"
+)
+
+type statusCommand struct {
+	cluster    *connection
+	out        *printer
+	watch, all bool
+}
+
+func newStatus(cluster *connection) *cobra.Command {
+	s := &statusCommand{cluster: cluster}
+	command := &cobra.Command{
+		Use:   "status",
+		Short: "Show each interrupted node, and what it waits for",
+		Args:  cobra.NoArgs,
+		RunE:  func(command *cobra.Command, _ []string) error { return s.run(command.Context()) },
+	}
+	s.out = newPrinter(command)
+	command.Flags().BoolVarP(&s.watch, "watch", "w", false, "keep showing changes")
+	command.Flags().BoolVarP(&s.all, "all", "A", false, "show finished Interruptions too")
+	return command
+}
+
+type overview struct {
+	Paused        bool       `json:"paused"`
+	Interruptions []progress `json:"interruptions"`
+}
+
+func (s *statusCommand) run(ctx context.Context) error {
+	client, err := s.cluster.client()
+	if err != nil {
+		return err
+	}
+	if s.watch {
+		return s.keepShowing(ctx, client)
+	}
+	stored, err := listInterruptions(ctx, client)
+	if err != nil {
+		return err
+	}
+	all := mapped(stored, func(i api.Interruption) progress { return *progressOf(&i) })
+	view := overview{Interruptions: s.wanted(append(all, heldWithoutCause(ctx, client, all)...))}
+	if found, err := s.cluster.findInstallation(ctx, client); err == nil { // the right to read Interruptions is enough
+		view.Paused = found.Paused
+	}
+	slices.SortFunc(view.Interruptions, byNode)
+	show(s.out, view, func() { view.print(s.out) })
+	return nil
+}
+
+func (s *statusCommand) wanted(all []progress) []progress {
+	return slices.DeleteFunc(all, func(p progress) bool { return p.Phase.Finished() && !s.all })
+}
+
+// heldWithoutCause finds the nodes that we hold with no Interruption to show for it, if nodes can be read.
+func heldWithoutCause(ctx context.Context, client *kube.Client, all []progress) (held []progress) {
+	cordoned, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{FieldSelector: "spec.unschedulable=true"})
+	if err != nil {
+		return nil
+	}
+	explained := map[string]bool{}
+	for _, p := range all {
+		explained[p.Node] = explained[p.Node] || !p.Phase.Finished()
+	}
+	for _, node := range cordoned.Items {
+		if drain.MarksOf(&node).Stage.Held() && !explained[node.Name] {
+			held = append(held, progress{Node: node.Name, Phase: api.Waiting, Message: "Still cordoned: a node signal holds it, or the controller is not running"})
+		}
+	}
+	return held
+}
+
+func (o overview) print(out *printer) {
+	if o.Paused {
+		out.line(out.paint(yellow, "Lifeboat is paused: only forced notices from the cloud are acted on."))
+	}
+	if len(o.Interruptions) == 0 {
+		out.line("No node is interrupted.")
+		return
+	}
+	out.table(progressHeader, mapped(o.Interruptions, progress.row))
+}
+
+// keepShowing redraws the table on a terminal, and elsewhere prints a line for each change.
+func (s *statusCommand) keepShowing(ctx context.Context, client *kube.Client) error {
+	lines, drawn := newJournal(s.out), ""
+	err := follow(ctx, client, func(all []progress) bool {
+		if !s.out.terminal || s.out.wantsJSON() {
+			for _, p := range all {
+				if _, shown := lines.shown[p.Interruption]; shown || s.all || !p.Phase.Finished() {
+					lines.note(p)
+				}
+			}
+			return false
+		}
+		var screen bytes.Buffer
+		overview{Interruptions: s.wanted(all)}.print(&printer{&screen, s.out.format, true})
+		if screen.String() != drawn {
+			drawn = screen.String()
+			s.out.line("\x1b[H\x1b[2J" + drawn)
+		}
+		return false
+	})
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // Ctrl-C is how a watch ends
+	}
+	return err
+}
