@@ -21,8 +21,8 @@ import (
 
 const version = "0.0.0-test"
 
-// config needs a time zone, which an image has only if the binary brings it.
-const config = `voluntary: {windows: [{schedule: "0 2 * * 6", duration: 4h, timeZone: Europe/Berlin}]}`
+// zonedConfig needs a time zone, which an image has only if the binary brings it.
+const zonedConfig = `voluntary: {windows: [{schedule: "0 2 * * 6", duration: 4h, timeZone: Europe/Berlin}]}`
 
 func TestMain(m *testing.M) { rig.Main(m) }
 
@@ -37,20 +37,15 @@ func run(t *testing.T, dir, program string, args ...string) string {
 	return strings.TrimSpace(string(out))
 }
 
-// drainsANode sends a Spot warning to a replica. start gets its environment, and the folder of the files named there.
-func drainsANode(t *testing.T, start func(env []string, files string) *rig.Process) {
+// drainsANode sends a Spot warning to the replica that start runs, in an environment and with a config file.
+func drainsANode(t *testing.T, start func(c *rig.Cluster, env []string, config string) *rig.Process) {
 	t.Helper()
 	c := rig.New(t)
 	node := c.AddNode()
 	node.AddPods("web", 3, rig.DoNotEvict)
 
-	files := t.TempDir()
-	run(t, files, "cp", c.AccountKubeconfig("lifeboat"), "kubeconfig")
-	run(t, files, "cp", c.File("config.yaml", config), "config.yaml")
-	replica := start(append(c.AWS.Env(),
-		"LIFEBOAT_KUBECONFIG="+filepath.Join(files, "kubeconfig"), "LIFEBOAT_CONFIG="+filepath.Join(files, "config.yaml"),
-		"LIFEBOAT_NAMESPACE="+rig.Namespace, "LIFEBOAT_HTTP_ADDRESS="+rig.Address(t), "LIFEBOAT_SQS_QUEUE_URL="+c.Queue.URL,
-	), files)
+	env := append(c.AWS.Env(), "LIFEBOAT_NAMESPACE="+rig.Namespace, "LIFEBOAT_HTTP_ADDRESS="+rig.Address(t), "LIFEBOAT_SQS_QUEUE_URL="+c.Queue.URL)
+	replica := start(c, env, c.File("config.yaml", zonedConfig))
 
 	c.Queue.Send(fakeaws.Spot(node.Instance, fakeaws.SpotNotice))
 	c.Eventually("the node is drained", func() bool { return replica.Exited() || node.In(api.Drained)() })
@@ -62,8 +57,8 @@ func drainsANode(t *testing.T, start func(env []string, files string) *rig.Proce
 
 func installedBinaryDrainsANode(t *testing.T, bin string) {
 	t.Helper()
-	drainsANode(t, func(env []string, files string) *rig.Process {
-		return rig.Spawn(t, "env", env, "--chdir", files, filepath.Join(bin, "lifeboat"), "run")
+	drainsANode(t, func(c *rig.Cluster, env []string, config string) *rig.Process {
+		return rig.Spawn(t, "env", env, "--chdir", bin, "./lifeboat", "run", "--config", config, "--kubeconfig", c.AccountKubeconfig("lifeboat"))
 	})
 }
 

@@ -6,10 +6,12 @@ import (
 	"debug/elf"
 	"encoding/json"
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -48,6 +50,18 @@ func makeBuilder(t *testing.T, name string) {
 	run(t, "", "buildah", "commit", "--rm", container, name)
 }
 
+// giveServiceAccount gives a container what a kubelet would for reaching the API server, and returns the variables.
+func giveServiceAccount(t *testing.T, c *rig.Cluster, container string) (env []string) {
+	t.Helper()
+	token := strings.TrimSpace(c.Kubectl("create", "token", "lifeboat", "--namespace", rig.Namespace))
+	for name, content := range map[string]string{"token": token, "ca.crt": string(c.Config.CAData), "namespace": rig.Namespace} {
+		run(t, "", "buildah", "copy", "--chmod", "644", container, c.File(name, content), "/var/run/secrets/kubernetes.io/serviceaccount/")
+	}
+	server, err := url.Parse(c.Config.Host)
+	require.NoError(t, err)
+	return []string{"KUBERNETES_SERVICE_HOST=" + server.Hostname(), "KUBERNETES_SERVICE_PORT=" + server.Port()}
+}
+
 func TestTheImageDrainsANode(t *testing.T) {
 	const builder = "localhost/builder"
 	buildahEnv := useOwnStorage(t)
@@ -76,10 +90,10 @@ func TestTheImageDrainsANode(t *testing.T) {
 	assert.Nil(t, binary.Section(".interp"), "the binary is static")
 	assert.Contains(t, run(t, "", "buildah", "run", container, "lifeboat", "version"), version, "kubectl exec finds it on PATH")
 
-	drainsANode(t, func(env []string, files string) *rig.Process {
-		run(t, "", "chmod", "-R", "a+rX", files)
-		args := []string{"run", "--volume", files + ":" + files + ":ro"}
-		for _, variable := range env {
+	drainsANode(t, func(c *rig.Cluster, env []string, config string) *rig.Process {
+		run(t, "", "buildah", "copy", "--chmod", "644", container, config, "/etc/lifeboat/config.yaml")
+		args := []string{"run", "--env", "LIFEBOAT_CONFIG=/etc/lifeboat/config.yaml"}
+		for _, variable := range append(env, giveServiceAccount(t, c, container)...) {
 			args = append(args, "--env", variable)
 		}
 		args = slices.Concat(args, []string{container}, image.OCIv1.Config.Entrypoint, rig.ChartPod(t).Spec.Containers[0].Args)

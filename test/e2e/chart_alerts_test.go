@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/lifeboat/lifeboat/api"
 	_ "github.com/lifeboat/lifeboat/internal/metrics" // registers them
 	"github.com/lifeboat/lifeboat/test/rig"
 )
@@ -60,6 +61,14 @@ func TestEveryAlertHasARuleTestARunbookEntryAndRealMetrics(t *testing.T) {
 	assert.Equal(t, alerts, captures(`(?m)^## (\w+)`, repositoryFile(t, "docs", "runbook.md")))
 	assert.Subset(t, captures(`alertname: (\w+)[^}]*exp_alerts`, repositoryFile(t, "charts", "lifeboat", "tests", "alerts.yaml")), alerts)
 	assert.Subset(t, exportedMetrics(t), captures(`(lifeboat_\w+?)(?:_bucket|_sum|_count)?\b`, rules))
+}
+
+func TestTheBlockedAlertCoversEachCauseThatAPersonMustClear(t *testing.T) {
+	t.Parallel()
+	reasons := strings.Split(captures(`reason=~"(.*?)"`, repositoryFile(t, "charts", "lifeboat", "files", "alerts.yaml"))[0], "|")
+	for _, cause := range api.Causes() {
+		assert.Equal(t, cause.Blocked(), slices.Contains(reasons, string(cause)), cause)
+	}
 }
 
 func TestChartWiresUpThePrometheusOperator(t *testing.T) {

@@ -135,7 +135,7 @@ func TestDashboardAndAlertsShowARun(t *testing.T) {
 	want := map[string][]string{
 		"Leader": {"leader"}, "Sources": {"nats", "sqs"}, "Watches": {"watches"}, "Pause": nil, "Breaker": nil, "Held over 24h": nil,
 		"Unfinished Interruptions": {"Drained", "Waiting"},
-		"Waiting nodes":            {"Protection"},
+		"Waiting nodes":            {"End", "Protection"},
 		"Longest hold":             {"hold"},
 		"Notices":                  {"nats Maintenance recorded", "nats Maintenance refused", "sqs SpotInterruption recorded"},
 		"Pods":                     {"deleted", "evicted"},

@@ -134,7 +134,7 @@ func TestEveryValuesExampleRenders(t *testing.T) {
 	for _, values := range examples {
 		config := filepath.Join(t.TempDir(), "config.yaml")
 		require.NoError(t, os.WriteFile(config, []byte(renderChart(t, values).data(t, "lifeboat", "config.yaml")), 0o600))
-		result := rig.Exec(t, rig.Binary(t), nil, "doctor", "--offline", "--config", config)
+		result := rig.Exec(t, rig.Binary(t), nil, "doctor", config)
 		assert.Zero(t, result.Code, "%s%s%s", values, result.Stdout, result.Stderr)
 	}
 }

@@ -129,4 +129,9 @@ webhook: {urlSecret: {name: b}}`)
 	c.Eventually("the sender hears of the drain", c.NATS.Reported("chg-1", nodes[0], api.Drained))
 	c.Eventually("the second queue's node is drained", nodes[1].In(api.Drained))
 	c.Eventually("the webhook is called", called.Load)
+
+	inPod := slices.Concat(c.AWS.Env(), env, []string{"KUBECONFIG=" + c.AccountKubeconfig(objects.pod(t).Spec.ServiceAccountName)})
+	doctor := rig.Exec(t, rig.Binary(t), inPod, "doctor")
+	assert.Zero(t, doctor.Code, doctor.Stdout+doctor.Stderr)
+	assert.Contains(t, doctor.Stdout, "second", "doctor sees the pod's settings")
 }
