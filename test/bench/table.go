@@ -111,11 +111,11 @@ func (t table) print(title string, measured results) {
 }
 
 func (t table) printLine(title, name string, cells []string) {
-	line := fmt.Sprintf("| %-*s | %-*s |", titleWidth, title, figureWidth, name)
+	fmt.Fprintf(t.out, "| %-*s | %-*s |", titleWidth, title, figureWidth, name)
 	for i, head := range t.heads() {
-		line += fmt.Sprintf(" %*s |", len(head), cells[i])
+		fmt.Fprintf(t.out, " %*s |", len(head), cells[i])
 	}
-	fmt.Fprintln(t.out, line)
+	fmt.Fprintln(t.out)
 }
 
 func printSetting(t rig.T, o options) {

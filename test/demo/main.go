@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 
@@ -35,8 +36,8 @@ func run(s *screen, stay bool) error {
 		}
 	})
 	s.line("\n%s", s.paint(dim, "The cluster is gone, and its files with it."))
-	if context.Cause(ctx) != nil {
-		return nil //nolint:nilerr // what failed was interrupted
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return nil // what failed was interrupted
 	}
 	return err
 }
