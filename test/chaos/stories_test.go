@@ -38,7 +38,7 @@ func plots() []plot {
 		{"Spot warning", 3, spotWarning, setting{protected: true}, outcome{interruptions: 3, phase: done}},
 		{"scale-in", 1, scaleIn, setting{}, outcome{interruptions: 1, phase: done, hook: true}},
 		{"launch", 1, launch, setting{absent: true}, outcome{interruptions: 1, phase: done, hook: true}},
-		{"stop and start", 2, stopAndStart, setting{}, outcome{interruptions: 1, phase: done}},
+		{"stop and start", 2, stopAndStart, setting{}, outcome{interruptions: 2, phase: done}},
 		{"AWS maintenance", 2, awsMaintenance, setting{}, outcome{interruptions: 1, phase: done, voluntary: true}},
 		{"condition", 2, condition, setting{protected: true}, outcome{interruptions: 1, phase: done}},
 		{"maintenance", 2, maintenance, setting{}, outcome{interruptions: 1, phase: done, voluntary: true}},

@@ -85,7 +85,7 @@ func (s *story) play(a *actor, after time.Duration) {
 	s.sleep(after)
 	s.tell(s)
 	s.until("every Interruption to finish", func(n *nodeRecord) bool {
-		return len(n.interruptions) > 0 && !n.has(func(i *api.Interruption) bool { return !i.Status.Phase.Finished() })
+		return len(n.interruptions) >= n.want.interruptions && !n.has(func(i *api.Interruption) bool { return !i.Status.Phase.Finished() })
 	})
 	s.until("the marks to go", func(n *nodeRecord) bool { return len(n.marks()) == 0 })
 	for _, i := range s.dice.Perm(len(s.repeats)) {
