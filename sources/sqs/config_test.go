@@ -63,14 +63,14 @@ func TestABadConfigNamesItsPlace(t *testing.T) {
 func TestTheRegionComesFromTheQueueURL(t *testing.T) {
 	for address, want := range map[string]string{
 		"https://sqs.eu-west-1.amazonaws.com/123456789012/q":                     "eu-west-1",
-		" https://sqs.cn-north-1.amazonaws.com.cn/123456789012/q.fifo/\n":        "cn-north-1",
+		"https://sqs.cn-north-1.amazonaws.com.cn/123456789012/q.fifo/":           "cn-north-1",
 		"https://sqs-fips.us-gov-west-1.amazonaws.com/123456789012/q":            "us-gov-west-1",
 		"https://ap-southeast-2.queue.amazonaws.com/123456789012/q":              "ap-southeast-2",
 		"https://queue.amazonaws.com/123456789012/q":                             "us-east-1",
 		"https://vpce-0a1-b2.sqs.ca-central-1.vpce.amazonaws.com/123456789012/q": "ca-central-1",
 		"http://127.0.0.1:4566/123456789012/q":                                   "from-flag",
 	} {
-		q, err := parseQueue(address, "from-flag")
+		q, err := parseQueue(" "+address+"\n", "from-flag")
 		require.NoError(t, err)
 		assert.Equal(t, want, q.region, address)
 	}
