@@ -80,9 +80,13 @@ get_prometheus() {
 
 get_controller-gen() { GOBIN=$dir/bin go install "sigs.k8s.io/controller-tools/cmd/controller-gen@v$version"; }
 
-get_moto() { conda "moto=$version" flask flask-cors; }
+get_moto() { conda "moto=$version" flask flask-cors jsonpath-ng; }
 
-get_cfn-lint() { conda "cfn-lint=$version"; }
+get_cfn-lint() {
+	conda "cfn-lint=$version" python=3.13 # its pydantic does not support 3.14
+	# conda-forge's launcher imports a module that cfn-lint no longer has.
+	sed -i.broken 's/cfnlint\.__main__/cfnlint.runner/' "$dir/bin/cfn-lint"
+}
 
 get_micromamba() {
 	local platform

@@ -155,7 +155,8 @@ func interruptionChange(before, after *api.Interruption) happening {
 	if after == nil || (after.Status.Phase == before.Status.Phase && !newlyBlocked(before.Status, after.Status)) {
 		return happening{}
 	}
-	return happening{cyan, "Lifeboat", string(after.Status.Phase) + ": " + after.Status.Message}
+	phase := string(after.Status.Phase)
+	return happening{cyan, "Lifeboat", phase + ": " + strings.TrimPrefix(after.Status.Message, phase+". ")}
 }
 
 func newlyBlocked(before, after api.Status) bool {
