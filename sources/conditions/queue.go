@@ -8,10 +8,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 )
 
-const (
-	workers     = 8
-	passTimeout = 10 * time.Second
-)
+const workers = 8
 
 // queue holds the names of nodes that need a pass.
 type queue struct {
@@ -32,11 +29,9 @@ func (q *queue) work(ctx context.Context, pass func(ctx context.Context, name st
 	for range workers {
 		running.Go(func() {
 			for name, closed := q.Get(); !closed && ctx.Err() == nil; name, closed = q.Get() {
-				passCtx, cancel := context.WithTimeout(ctx, passTimeout)
-				if err := pass(passCtx, name); ctx.Err() == nil {
+				if err := pass(ctx, name); ctx.Err() == nil {
 					q.settle(name, err)
 				}
-				cancel()
 				q.Done(name)
 			}
 		})

@@ -16,6 +16,7 @@ import (
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/lifeboat/lifeboat/api"
+	"github.com/lifeboat/lifeboat/internal/gate"
 	"github.com/lifeboat/lifeboat/internal/metrics"
 	"github.com/lifeboat/lifeboat/sources"
 )
@@ -95,6 +96,7 @@ type metadata struct {
 }
 
 func (s *source) patch(ctx context.Context, node *corev1.Node, change metadata) error {
+	ctx = gate.With(ctx, gate.Routine, time.Time{}) // which also refuses the write once the lease has lapsed
 	change.UID = node.UID
 	patch, err := json.Marshal(map[string]metadata{"metadata": change})
 	if err == nil {

@@ -84,6 +84,7 @@ func stopAndStart(s *story) {
 	s.node.PowerOff()
 	s.enqueue(fakeaws.StateChange(s.node.Instance, "stopped", time.Now()))
 	s.until("the out-of-service taint", func(n *nodeRecord) bool { return hasTaint(n.latest, corev1.TaintNodeOutOfService) })
+	s.until("the eviction", func(*nodeRecord) bool { return len(s.node.Stops()) > 0 })
 	s.sleep(2 * time.Second) // EC2's times are whole seconds
 	s.enqueue(fakeaws.StateChange(s.node.Instance, "running", time.Now()))
 	s.node.PowerOn()

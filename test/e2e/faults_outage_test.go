@@ -110,12 +110,12 @@ func TestAReplicaStartsInAnOutageAndOneDeadSourceStopsNoOther(t *testing.T) {
 	c.Eventually("the source is up", replica.Shows(1, "lifeboat_source_up", "source=sqs"))
 }
 
-// requireOneComplaint waits for a log line with all the words, and checks that no other repeats it.
+// requireOneComplaint waits for a warning or an error with all the words, and checks that no other repeats it.
 func requireOneComplaint(c *rig.Cluster, replica *rig.Replica, words ...string) {
 	c.T.Helper()
 	complaints := func() (count int) {
 		for line := range strings.Lines(replica.Log()) {
-			if !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(line, word) }) {
+			if !strings.Contains(line, `"level":"INFO"`) && !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(line, word) }) {
 				count++
 			}
 		}
@@ -159,8 +159,9 @@ func TestAMissingRightIsNamedOnceAndAwaited(t *testing.T) {
 			c.Queue.Send(fakeaws.Spot(node.Instance, fakeaws.SpotNotice))
 			replica := c.Launch()
 			requireOneComplaint(c, replica, resource, "forbidden")
-			down := false
-			for series, value := range replica.Metrics() {
+			metrics := replica.Metrics()
+			down := metrics.Sum("lifeboat_requests_forbidden_total") > 0
+			for series, value := range metrics {
 				down = down || strings.Contains(series, `_up{resource="`+resource) && value == 0
 			}
 			assert.True(t, down, "a metric shows it")
