@@ -3,6 +3,7 @@ package drain
 import (
 	"cmp"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	policyv1 "k8s.io/api/policy/v1"
@@ -89,9 +90,13 @@ func (w *Watch) dependsOn(budget *Budget) bool {
 // race on the budget costs half a second.
 type turn struct {
 	taken chan struct{}
-	// refusedAt is the budget's version when it last refused, which spares the other nodes from asking.
-	refusedAt  string
-	askAgainAt time.Time
+	// refusal is the budget's last, which spares the other nodes from asking until it has changed.
+	refusal atomic.Pointer[refusal]
+}
+
+type refusal struct {
+	version string
+	at      time.Time
 }
 
 func (d *Drainer) turnOf(budget *Budget) *turn {

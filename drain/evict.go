@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -28,16 +29,17 @@ func (w *Watch) evict(ctx context.Context, step Step) error {
 	turn := w.turnOf(budget)
 	select {
 	case turn.taken <- struct{}{}:
-		defer func() { <-turn.taken }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	if turn.refusedAt == budget.Version && time.Now().Before(turn.askAgainAt) {
+	pass := sync.OnceFunc(func() { <-turn.taken })
+	defer pass()
+	if last := turn.refusal.Load(); last != nil && last.version == budget.Version && time.Since(last.at) < askAgain/2 {
 		return errBudget
 	}
-	err := w.askToEvict(ctx, step)
+	err := w.askToEvict(whenSlow(ctx, pass), step)
 	if errors.Is(err, errBudget) {
-		turn.refusedAt, turn.askAgainAt = budget.Version, time.Now().Add(askBudgetAgain/2)
+		turn.refusal.Store(&refusal{budget.Version, time.Now()})
 	}
 	return err
 }

@@ -12,6 +12,8 @@ import (
 	"k8s.io/component-helpers/storage/ephemeral"
 	"k8s.io/kubectl/pkg/util/podutils"
 	"k8s.io/utils/ptr"
+
+	"github.com/lifeboat/lifeboat/internal/mirror"
 )
 
 // Facts is what a drain needs to know of a pod, at a fraction of the pod's size.
@@ -70,6 +72,8 @@ type Pod struct {
 	Unsure bool
 	// Failures holds what was last tried in vain, if nothing that bears on it has changed since.
 	Failures map[Action]Failure
+
+	seenBy *mirror.Mirror[*corev1.Pod, Facts]
 }
 
 // Failure is a step that did not work.

@@ -1,9 +1,11 @@
 package drain
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"net/http/httptrace"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -67,23 +69,70 @@ type Result struct {
 const (
 	// parallel bounds the goroutines of one node. The gate bounds the requests of all.
 	parallel = 32
-	// askBudgetAgain only backs up the watch, which tells when a budget has room.
-	askBudgetAgain = 10 * time.Second
-	maxReason      = 300
+	// askAgain only backs up what usually brings the next try: a change to a budget, or a late result.
+	askAgain  = 15 * time.Second
+	slowAfter = 2 * time.Second
+	maxReason = 300
 )
 
+var errSlow = errors.New("the API server has not answered yet")
+
 // Take takes steps, each on a pod of its own, in parallel. Those that fail show in the next Contents.
+//
+// It does not wait for a request that hangs, as on a dead admission webhook. That step shows as failed
+// until its result comes from Late.
 func (w *Watch) Take(ctx context.Context, steps []Step) []Result {
 	results := make([]Result, len(steps))
 	var group errgroup.Group
 	group.SetLimit(parallel)
 	for i, step := range steps {
 		group.Go(func() error {
-			results[i] = w.note(w.take(ctx, step))
+			results[i] = w.note(w.takeOrLeave(ctx, step))
 			return nil
 		})
 	}
 	_ = group.Wait() // each error is in its result
+	return results
+}
+
+func (w *Watch) takeOrLeave(ctx context.Context, step Step) Result {
+	done := make(chan Result)
+	waiting, leave := context.WithCancel(context.Background())
+	defer leave()
+	go func() {
+		result := w.take(whenSlow(ctx, leave), step)
+		select {
+		case done <- result:
+		case <-waiting.Done():
+			w.mu.Lock()
+			w.late = append(w.late, result)
+			w.mu.Unlock()
+			w.changed()
+		}
+	}()
+	select {
+	case result := <-done:
+		return result
+	case <-waiting.Done():
+		return Result{Step: step, Err: errSlow}
+	}
+}
+
+// whenSlow calls then some time after a request has gone out. Time in line at the gate does not count, since
+// waiting there is what bounds the work of a storm.
+func whenSlow(ctx context.Context, then func()) context.Context {
+	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { time.AfterFunc(slowAfter, then) }})
+}
+
+// Late returns the results that have come in since Take stopped waiting for them.
+func (w *Watch) Late() []Result {
+	w.mu.Lock()
+	results := w.late
+	w.late = nil
+	w.mu.Unlock()
+	for i, result := range results {
+		results[i] = w.note(result)
+	}
 	return results
 }
 
@@ -110,7 +159,7 @@ func (w *Watch) take(ctx context.Context, step Step) Result {
 
 // note puts a result in its pod's history, and returns what of it the caller needs to hear.
 func (w *Watch) note(result Result) Result {
-	past := w.history[result.Pod.UID]
+	past := cmp.Or(w.history[result.Pod.UID], &history{}) // a late result's pod may be gone
 	if result.Err == nil {
 		past.told = past.told || result.Outcome != ""
 		return result
@@ -119,8 +168,8 @@ func (w *Watch) note(result Result) Result {
 		return Result{Step: result.Step} // it did not fail, and is decided again at once
 	}
 	failure := Failure{Reason: text.Plain(result.Err.Error(), maxReason), ByBudget: errors.Is(result.Err, errBudget), RetryAt: time.Now().Add(retry.After)}
-	if failure.ByBudget {
-		failure.RetryAt = time.Now().Add(askBudgetAgain)
+	if failure.ByBudget || errors.Is(result.Err, errSlow) {
+		failure.RetryAt = time.Now().Add(askAgain)
 	}
 	if now := circumstances(result.Pod); past.failedIn != now {
 		past.failures, past.failedIn = map[Action]Failure{}, now
@@ -148,7 +197,7 @@ func (w *Watch) patchPod(ctx context.Context, pod *Pod, metadata metadataPatch) 
 	}
 	patched, err := w.kube.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{FieldManager: kube.Manager})
 	if err == nil {
-		w.pods.Put(patched.DeepCopy())
+		pod.seenBy.Put(patched.DeepCopy())
 	}
 	return patched, err
 }

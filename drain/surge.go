@@ -74,9 +74,13 @@ func (w *Watch) surge(ctx context.Context, pod *Pod) error {
 	if deployment == nil || deployment.SurgeRoom() <= 0 {
 		return errNoSurgeRoom
 	}
+	ready := deployment.ready()
+	for _, earlier := range deployment.surged() {
+		ready = min(ready, earlier.Surged.Ready) // its replacement may be Ready already, and is no part of the count to keep
+	}
 	record, err := json.Marshal(surgeRecord{
 		Hash: pod.Labels[hashLabel], ReplicaSet: *pod.Owner, Deployment: watch.owner.UID,
-		At: time.Now(), Replicas: deployment.Replicas, Ready: max(deployment.ready(), 1),
+		At: time.Now(), Replicas: deployment.Replicas, Ready: max(ready, 1),
 	})
 	if err != nil {
 		return err

@@ -44,6 +44,8 @@ type Watch struct {
 	owners    sets.Set[types.UID]
 	dependent atomic.Pointer[map[string]*Budget] // the budgets over the pods that are still to move
 
+	late []Result // guarded by the Drainer's lock
+
 	claims      lookups[claim]
 	replicaSets lookups[replicaSet]
 }
@@ -171,7 +173,7 @@ func toleratesCordon(pod *Facts) bool {
 func (w *Watch) surround(facts *Facts, node *corev1.Node, marks Marks) *Pod {
 	past := w.history[facts.UID]
 	pod := &Pod{
-		Facts: facts, Told: facts.Terminating() || past.told, Returned: past.returned && w.cordoned,
+		seenBy: w.pods, Facts: facts, Told: facts.Terminating() || past.told, Returned: past.returned && w.cordoned,
 		Own: facts.Namespace == w.namespace && facts.Labels["app.kubernetes.io/name"] == "lifeboat",
 	}
 	if pod.ToMove() || pod.Surged != nil && !pod.Told {

@@ -38,6 +38,12 @@ func (p *pass) announceMarks(before *corev1.Node, had drain.Marks) {
 	p.events.Send(event)
 }
 
+func (p *pass) announceSteps(results []drain.Result) {
+	for _, result := range results {
+		p.announceStep(result)
+	}
+}
+
 // announceStep tells of a pod being told to stop, or of a step that failed.
 func (p *pass) announceStep(result drain.Result) {
 	if _, failedBefore := result.Pod.Failures[result.Action]; result.Err != nil && !failedBefore {
@@ -65,6 +71,9 @@ func (p *pass) announceStep(result drain.Result) {
 
 // cause names the drain and its strongest Interruption.
 func (p *pass) cause() string {
+	if len(p.decision.Active) == 0 {
+		return "a drain that has ended since"
+	}
 	i := p.decision.Active[0]
 	cause := fmt.Sprintf("a %s drain: %s", pathOf(p.decision.Want.Stage), cmp.Or(i.Spec.Event.Kind, i.Name))
 	if i.Spec.Reason != "" {

@@ -88,12 +88,12 @@ func (o *outbox) answer(ctx context.Context, name string) {
 			slog.Warn("a sender could not be answered; it will be tried again", "source", o.name, "interruption", name, "error", err)
 		})
 		o.queue.AddAfter(name, retry.After)
+	case !again.IsZero():
+		o.queue.AddAfter(name, time.Until(again))
 	case gone != nil:
 		o.mu.Lock()
 		defer o.mu.Unlock()
 		delete(o.gone, name)
 		o.queue.Add(name) // a redelivery may have made it anew
-	case !again.IsZero():
-		o.queue.AddAfter(name, time.Until(again))
 	}
 }

@@ -28,7 +28,8 @@ type Handler struct {
 	events  *events.Sender
 	webhook *webhook.Sender
 	// config is what the leader publishes for lifeboat plan.
-	config string
+	config     string
+	publishing sync.Once
 	// rehearsal is set in a dry run.
 	rehearsal *rehearsal
 

@@ -27,6 +27,7 @@ import (
 const (
 	staleAfterDeadline = 10 * time.Minute
 	staleAfterSending  = 24 * time.Hour
+	clockSkew          = 5 * time.Minute
 	// maxLive bounds the unfinished Interruptions. A forced notice for a known node is taken regardless.
 	maxLive = 20_000
 )
@@ -68,7 +69,10 @@ func (s *store) record(ctx context.Context, n sources.Notice) (sources.Outcome, 
 // tidy brings a notice to the form in which it is stored, so that a second delivery compares equal.
 func (s *store) tidy(n sources.Notice) sources.Notice {
 	now := time.Now()
-	n.SentAt = earliest(n.SentAt, now).Truncate(time.Microsecond)
+	if n.SentAt.IsZero() || n.SentAt.After(now.Add(clockSkew)) {
+		n.SentAt = now // or no later version could ever replace it
+	}
+	n.SentAt = n.SentAt.Truncate(time.Microsecond)
 	if n.Terms.End != "" {
 		n.Terms = api.Terms{End: n.Terms.End, Mode: api.Notify, Until: api.UntilComplete}
 		return n

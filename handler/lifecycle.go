@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/lifeboat/lifeboat/api"
 	"github.com/lifeboat/lifeboat/internal/nodes"
 	"github.com/lifeboat/lifeboat/internal/text"
@@ -27,6 +29,7 @@ func (d *decider) triage() {
 			d.report(phase, wait{message: why}, i)
 		case d.Node == nil:
 			d.report(api.Waiting, wait{api.ForNode, "Waiting for instance " + text.Plain(i.Spec.Node.Instance, 64) + " to join the cluster"}, i)
+			d.Passing = true
 		case !i.Spec.NotBefore.IsZero() && !d.reached(i.Spec.NotBefore.Time):
 			d.report(api.Scheduled, wait{api.ForStart, "Nothing is done before " + text.Stamp(i.Spec.NotBefore.Time)}, i)
 			d.amend(func(status *api.Status) { status.BootID, status.ForcedAt.Time = "", never }, i)
@@ -58,7 +61,7 @@ func (d *decider) ending(i *api.Interruption) (api.Phase, string) {
 	case spec.Node.Name == "":
 	case d.Node == nil && spec.Node.UID == "":
 		return api.Completed, "There is no node named " + spec.Node.Name
-	case d.Node == nil || spec.Node.UID != "" && spec.Node.UID != d.Node.UID:
+	case d.Node == nil || !isFor(i, d.Node):
 		return api.Completed, "The node is gone"
 	case spec.Node.UID == "" && !d.Policy.NodeSelector.Matches(d.Node.Labels):
 		return api.Cancelled, "The node is outside the config's nodeSelector"
@@ -103,6 +106,14 @@ func awaitedEnd(i *api.Interruption) string {
 		return "its source to complete it"
 	}
 	return "a person to run: lifeboat release " + i.Spec.Node.Name
+}
+
+// isFor tells an Interruption's node from a later one of the same name.
+func isFor(i *api.Interruption, node *corev1.Node) bool {
+	if i.Spec.Node.UID != "" {
+		return i.Spec.Node.UID == node.UID
+	}
+	return i.Spec.Node.Name == "" || !i.CreationTimestamp.Before(&node.CreationTimestamp)
 }
 
 func finished(i *api.Interruption) bool   { return i.Status.Phase.Finished() }

@@ -60,7 +60,7 @@ func describe(fates []Fate) string {
 	case first.Why == "":
 		return "Evicting " + podNames(fates)
 	}
-	message := fmt.Sprintf("Waiting with %s: %s", podNames(where(fates, func(f Fate) bool { return f.Why == first.Why })), first.Why)
+	message := fmt.Sprintf("Waiting to move %s: %s", podNames(where(fates, func(f Fate) bool { return f.Why == first.Why })), first.Why)
 	if !first.LastCall.IsZero() {
 		message += ". Last call is at " + text.Stamp(first.LastCall)
 	}

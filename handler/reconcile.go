@@ -17,12 +17,8 @@ import (
 	"github.com/lifeboat/lifeboat/sources"
 )
 
-const (
-	// freshFor is how long a voluntary decision may wait for its turn at the API server.
-	freshFor = time.Second
-	// minPass is the least that a pass gets before another pod's last call cuts it short.
-	minPass = 3500 * time.Millisecond
-)
+// freshFor is how long a voluntary decision may wait for its turn at the API server.
+const freshFor = time.Second
 
 // pass is one round for one subject: observe, decide, act. It never sleeps; a watch or a timer brings the next.
 type pass struct {
@@ -31,23 +27,21 @@ type pass struct {
 	subject   string
 	situation Situation
 	decision  Decision
+	// late holds the results of steps that an earlier pass did not wait for.
+	late []drain.Result
 }
 
 // reconcile makes a pass. Admission calls it too, with the Candidate that it has just admitted.
 func (t *term) reconcile(subject string, admitted *Candidate) error {
 	w := t.claim(subject)
 	defer t.yield(subject, w)
-	ctx, abort := context.WithCancel(t.ctx)
-	defer abort()
 
 	p := &pass{term: t, work: w, subject: subject}
-	err := p.observe(ctx, admitted)
+	err := p.observe(t.ctx, admitted)
 	p.decision = Decide(p.situation)
-	if p.decision.Want.Stage != drain.Forced {
-		w.abort.Store(&abort)
-	}
+	p.announceSteps(p.late)
 	if err == nil {
-		err = p.act(ctx)
+		err = p.act(t.ctx)
 	}
 	p.prepareNext(err)
 	return err
@@ -61,6 +55,7 @@ func (p *pass) observe(ctx context.Context, admitted *Candidate) error {
 	if s.Node != nil {
 		s.KeptBecause = p.keptBecause(s)
 		if p.watch != nil {
+			p.late = p.watch.Late()
 			p.watch.Follow(p.listing(s), s.Node)
 			s.Contents = p.watch.Contents(s.Node)
 		}
@@ -74,7 +69,7 @@ func (p *pass) observe(ctx context.Context, admitted *Candidate) error {
 func (p *pass) identify(ctx context.Context, s *Situation) (err error) {
 	live := where(s.Interruptions, unfinished)
 	if slices.ContainsFunc(live, func(i *api.Interruption) bool {
-		return i.Spec.Node.Name != "" && (s.Node == nil || i.Spec.Node.UID != "" && i.Spec.Node.UID != s.Node.UID)
+		return i.Spec.Node.Name != "" && (s.Node == nil || !isFor(i, s.Node))
 	}) {
 		if s.Node, err = p.fetchNode(ctx, p.subject); err != nil {
 			return err
@@ -85,7 +80,7 @@ func (p *pass) identify(ctx context.Context, s *Situation) (err error) {
 		if i.Spec.Node.Name == "" {
 			node = p.NodeOf(i.Spec.Node.Instance)
 		}
-		if i.Spec.Node.UID == "" && node != nil && p.InScope(node) {
+		if i.Spec.Node.UID == "" && node != nil && isFor(i, node) && p.InScope(node) {
 			spec := i.Spec
 			spec.Node.Name, spec.Node.UID = node.Name, node.UID
 			err = errors.Join(err, p.save(ctx, i, spec, i.Status))
@@ -129,7 +124,8 @@ func (p *pass) act(ctx context.Context) error {
 	}
 	err := p.mark(ctx)
 	if len(d.Steps) > 0 && (err == nil || d.Want.Stage == drain.Forced) {
-		p.takeSteps(ctx) // their statuses follow in the next pass, behind other nodes' evictions
+		p.announceSteps(p.watch.Take(ctx, d.Steps))
+		p.decision.Wake = p.situation.Now // the statuses follow in the next pass, behind other nodes' evictions
 		return err
 	}
 	if err != nil && !(d.Want.Stage == drain.Forced && p.situation.Node.Spec.Unschedulable) {
@@ -163,25 +159,6 @@ func (p *pass) mark(ctx context.Context) error {
 	return nil
 }
 
-func (p *pass) takeSteps(ctx context.Context) {
-	// A request that hangs must not make another pod miss its last call.
-	next := never
-	for _, fate := range p.decision.Fates {
-		if fate.Pod.ToMove() && fate.LastCall.After(p.situation.Now) {
-			next = earliest(next, fate.LastCall)
-		}
-	}
-	if !next.IsZero() {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, latest(next, time.Now().Add(minPass)))
-		defer cancel()
-	}
-	for _, result := range p.watch.Take(ctx, p.decision.Steps) {
-		p.announceStep(result)
-	}
-	p.decision.Wake = p.situation.Now
-}
-
 func (p *pass) expire(ctx context.Context) (err error) {
 	for _, i := range p.decision.Expired {
 		err = errors.Join(err, ignoreNotFound(p.kube.Interruptions.Delete(ctx, i.Name, *metav1.NewPreconditionDeleteOptions(string(i.UID)))))
@@ -211,7 +188,7 @@ func (p *pass) prepareNext(err error) {
 	switch {
 	case err == nil:
 		p.lastError = ""
-	case apierrors.IsConflict(err), errors.Is(err, gate.ErrOutdated), errors.Is(err, context.Canceled):
+	case apierrors.IsConflict(err), errors.Is(err, gate.ErrOutdated):
 		d.Wake = s.Now
 	default:
 		if d.Wake = earliest(d.Wake, time.Now().Add(retry.After)); err.Error() != p.lastError {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -61,6 +62,11 @@ func (h *Handler) catchUp(ctx context.Context) error {
 
 func (h *Handler) publish(ctx context.Context) error {
 	_, err := state.Publish(gate.With(ctx, gate.Routine, never), h.kube, h.namespace, h.config)
+	if err != nil && ctx.Err() == nil {
+		h.publishing.Do(func() {
+			slog.Warn("the running config cannot be stored, so lifeboat plan and pause cannot find it", "error", err)
+		})
+	}
 	return err
 }
 

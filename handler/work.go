@@ -1,7 +1,6 @@
 package handler
 
 import (
-	"context"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -26,8 +25,6 @@ type work struct {
 	lastError string
 	idle      bool
 
-	// abort cuts a voluntary pass short, for a forced one.
-	abort atomic.Pointer[context.CancelFunc]
 	// allTold and escalation let rank do without a Decision.
 	allTold    atomic.Bool
 	escalation atomic.Pointer[time.Time]
@@ -52,16 +49,12 @@ func (t *term) claim(subject string) *work {
 	w.claims++
 	t.mu.Unlock()
 
-	if abort := w.abort.Load(); abort != nil && t.rank(subject).forced {
-		(*abort)()
-	}
 	w.turn.Lock()
 	return w
 }
 
 // yield ends a turn, and forgets a subject that has nothing going on.
 func (t *term) yield(subject string, w *work) {
-	w.abort.Store(nil)
 	t.mu.Lock()
 	if w.claims--; w.claims == 0 && w.idle {
 		delete(t.work, subject)
