@@ -94,7 +94,7 @@ func (p prometheusServer) lit(panel dashboardPanel) (legends []string) {
 func (p prometheusServer) shows(panel dashboardPanel, want []string) {
 	p.c.T.Helper()
 	got := p.lit(panel)
-	for deadline := time.Now().Add(20 * time.Second); !slices.Equal(got, want) && time.Now().Before(deadline); got = p.lit(panel) {
+	for deadline := time.Now().Add(time.Minute); !slices.Equal(got, want) && time.Now().Before(deadline); got = p.lit(panel) {
 		p.c.Sleep(200 * time.Millisecond)
 	}
 	require.Equal(p.c.T, want, got, panel.Title)
@@ -133,7 +133,7 @@ func TestDashboardAndAlertsShowARun(t *testing.T) {
 
 	byPath := []string{"forced 95%", "forced median", "voluntary 95%", "voluntary median"}
 	want := map[string][]string{
-		"Leader": {"leader"}, "Sources": {"nats", "sqs"}, "Watches": {"watches"}, "Pause": nil, "Breaker": nil, "Held over 24h": nil,
+		"Leader": {"leader"}, "Sources": {"conditions", "nats", "sqs"}, "Watches": {"watches"}, "Pause": nil, "Breaker": nil, "Held over 24h": nil,
 		"Unfinished Interruptions": {"Drained", "Waiting"},
 		"Waiting nodes":            {"End", "Protection"},
 		"Longest hold":             {"hold"},

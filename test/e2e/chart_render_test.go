@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -123,13 +124,14 @@ func TestChartRestartsThePodsForANewConfig(t *testing.T) {
 
 func TestEveryValuesExampleRenders(t *testing.T) {
 	t.Parallel()
-	pages, err := filepath.Glob(rig.Path("docs", "*.md"))
-	require.NoError(t, err)
-	text := repositoryFile(t, "README.md")
-	for _, page := range pages {
-		text += repositoryFile(t, "docs", filepath.Base(page))
+	var examples []string
+	for _, pattern := range []string{"*.md", "docs/*.md"} {
+		pages, err := fs.Glob(os.DirFS(rig.Path()), pattern)
+		require.NoError(t, err)
+		for _, page := range pages {
+			examples = append(examples, captures("(?s)```yaml\n( *# values\\.yaml.*?)```", repositoryFile(t, page))...)
+		}
 	}
-	examples := captures("(?s)```yaml\n( *# values\\.yaml.*?)```", text)
 	require.NotEmpty(t, examples)
 	for _, values := range examples {
 		config := filepath.Join(t.TempDir(), "config.yaml")
