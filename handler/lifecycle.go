@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/lifeboat/lifeboat/api"
+	"github.com/lifeboat/lifeboat/drain"
 	"github.com/lifeboat/lifeboat/internal/nodes"
 	"github.com/lifeboat/lifeboat/internal/text"
 )
@@ -91,8 +92,12 @@ func (d *decider) noteBootID(interruptions ...*api.Interruption) {
 
 // reportDone says that all is done for the active Interruptions, and what each still waits for.
 func (d *decider) reportDone(phase api.Phase, done string) {
+	hint := ""
+	if d.marks.CordonStays(d.Node) == "" {
+		hint = ". To keep it cordoned after that, annotate it " + drain.KeepCordoned // kubectl cordon would write nothing
+	}
 	for _, i := range d.Active {
-		d.report(phase, wait{api.ForEnd, done + ". Waiting for " + awaitedEnd(i)}, i)
+		d.report(phase, wait{api.ForEnd, done + ". Waiting for " + awaitedEnd(i) + hint}, i)
 	}
 }
 

@@ -44,7 +44,7 @@ func (t *term) reconcile(subject string, admitted *Candidate) error {
 		err = p.act(t.ctx)
 	}
 	p.prepareNext(err)
-	return err
+	return countForbidden(err)
 }
 
 func (p *pass) observe(ctx context.Context, admitted *Candidate) error {

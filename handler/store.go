@@ -67,7 +67,7 @@ func (s *store) Record(ctx context.Context, n sources.Notice) (sources.Outcome, 
 		level = slog.LevelInfo
 	}
 	slog.Log(ctx, level, "notice", "source", s.name, "kind", n.Kind, "id", text.Plain(n.ID, 200), "outcome", outcome.Result)
-	return outcome, err
+	return outcome, countForbidden(err)
 }
 
 func (s *store) Skip(kind string, result sources.Result) {
@@ -86,7 +86,7 @@ func (s *store) change(ctx context.Context, name string, change func(*api.Interr
 	if s.DryRun() {
 		return nil
 	}
-	return s.amend(ctx, name, change)
+	return countForbidden(s.amend(ctx, name, change))
 }
 
 func (s *store) OfNode(name string) []*api.Interruption { return where(s.bySubject.Get(name), s.owns) }

@@ -4,12 +4,14 @@ import (
 	"context"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/lifeboat/lifeboat/api"
+	"github.com/lifeboat/lifeboat/internal/metrics"
 )
 
 // save writes whichever of an Interruption's spec and status differ, unless it has changed since it was read.
@@ -59,6 +61,14 @@ func (c *Cluster) amend(ctx context.Context, name string, change func(*api.Inter
 		change(changed)
 		return c.save(ctx, stored, changed.Spec, changed.Status)
 	}))
+}
+
+// countForbidden shows a missing right that no watch would. A namespace that is being deleted is not one.
+func countForbidden(err error) error {
+	if (apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err)) && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+		metrics.Forbidden.Inc()
+	}
+	return err
 }
 
 func ignoreNotFound(err error) error {

@@ -68,6 +68,9 @@ var (
 	WatchUp = promauto.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "lifeboat_watch_up", Help: "1 if the API server last let the replica watch this resource; 0 for an outage, a missing right or a missing CRD.",
 	}, []string{"resource"})
+	Forbidden = promauto.NewCounter(prometheus.CounterOpts{
+		Name: "lifeboat_requests_forbidden_total", Help: "Writes that the API server forbade: a right is missing, or an admission policy is in the way.",
+	})
 	Webhooks = promauto.NewCounterVec(prometheus.CounterOpts{
 		Name: "lifeboat_webhooks_total", Help: "Webhook calls by outcome: sent, failed after every retry, or dropped from a full queue.",
 	}, []string{"outcome"})

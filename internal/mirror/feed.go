@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/client-go/tools/pager"
 
 	"github.com/lifeboat/lifeboat/internal/health"
+	"github.com/lifeboat/lifeboat/internal/kube"
 	"github.com/lifeboat/lifeboat/internal/metrics"
 	"github.com/lifeboat/lifeboat/internal/retry"
 )
@@ -111,7 +113,13 @@ func (f Feed[O]) listWatch() *cache.ListWatch {
 			return list, err
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			watcher, err := f.watch(ctx, narrow(options))
+			var unanswered error
+			watcher, err := f.watch(kube.OnAttempt(ctx, func(err error) {
+				if unanswered = err; err != nil {
+					f.report(ctx, err)
+				}
+			}), narrow(options))
+			err = cmp.Or(err, unanswered)
 			f.report(ctx, err)
 			return watcher, err
 		},
