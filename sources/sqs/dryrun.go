@@ -33,7 +33,7 @@ func (s *source) overhear(ctx context.Context, store sources.Store, q *queue) {
 			messages, _ := q.receive(ctx, patience, glance) // the queue keeps its faults
 			s.report(store)
 			for _, m := range messages {
-				if _, shown := seen.Get(aws.ToString(m.MessageId)); !shown && s.take(ctx, store, q, m) == nil {
+				if _, shown := seen.Get(aws.ToString(m.MessageId)); !shown && s.take(ctx, store, s.noticesOf(ctx, store, q, m)) == nil {
 					seen.Add(aws.ToString(m.MessageId), nil)
 				}
 			}

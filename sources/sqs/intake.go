@@ -21,8 +21,8 @@ const (
 	maxRecords = 16
 )
 
-// take turns a message into Interruptions. The message may be deleted unless an error is returned.
-func (s *source) take(ctx context.Context, store sources.Store, q *queue, m types.Message) error {
+// noticesOf reads a message, and counts it if there is nothing in it to store.
+func (s *source) noticesOf(ctx context.Context, store sources.Store, q *queue, m types.Message) []sources.Notice {
 	body := aws.ToString(m.Body)
 	kind, notices, err := s.parse(body, delivery{region: q.region, at: sentAt(m)})
 	switch {
@@ -37,6 +37,11 @@ func (s *source) take(ctx context.Context, store sources.Store, q *queue, m type
 		store.Skip(kind, sources.Ignored)
 		return nil
 	}
+	return notices
+}
+
+// take stores a message's notices. The message may be deleted unless an error is returned.
+func (s *source) take(ctx context.Context, store sources.Store, notices []sources.Notice) error {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	var all errgroup.Group

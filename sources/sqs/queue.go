@@ -81,10 +81,10 @@ func (q *queue) receive(ctx context.Context, wait, hide time.Duration) ([]types.
 }
 
 // remove deletes up to a batch of messages.
-func (q *queue) remove(ctx context.Context, messages []types.Message) {
-	entries := make([]types.DeleteMessageBatchRequestEntry, len(messages))
-	for i, m := range messages {
-		entries[i] = types.DeleteMessageBatchRequestEntry{Id: new(strconv.Itoa(i)), ReceiptHandle: m.ReceiptHandle}
+func (q *queue) remove(ctx context.Context, receipts []*string) {
+	entries := make([]types.DeleteMessageBatchRequestEntry, len(receipts))
+	for i, receipt := range receipts {
+		entries[i] = types.DeleteMessageBatchRequestEntry{Id: new(strconv.Itoa(i)), ReceiptHandle: receipt}
 	}
 	for attempt := 0; attempt < deleteAttempts && len(entries) > 0; attempt++ {
 		output, err := call(ctx, rightDelete, callTimeout, q.client.DeleteMessageBatch, &sqs.DeleteMessageBatchInput{QueueUrl: &q.url, Entries: entries})

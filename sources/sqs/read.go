@@ -23,6 +23,8 @@ const (
 	// maxExtraReceivers and maxBatches bound one queue's polls, and its batches on their way into the cluster.
 	maxExtraReceivers = 15
 	maxBatches        = 32
+	// maxAside bounds the messages for unknown instances that are being stored meanwhile.
+	maxAside = 500
 )
 
 // reader reads one queue. A quiet queue has one receiver, so a stopped leader leaves one poll behind. Each
@@ -32,13 +34,13 @@ type reader struct {
 	store sources.Store
 	queue *queue
 
-	room    *semaphore.Weighted
-	extras  errgroup.Group
-	batches sync.WaitGroup
+	room, aside *semaphore.Weighted
+	extras      errgroup.Group
+	batches     sync.WaitGroup
 }
 
 func (s *source) read(ctx context.Context, store sources.Store, q *queue) {
-	r := &reader{source: s, store: store, queue: q, room: semaphore.NewWeighted(maxBatches)}
+	r := &reader{source: s, store: store, queue: q, room: semaphore.NewWeighted(maxBatches), aside: semaphore.NewWeighted(maxAside)}
 	r.extras.SetLimit(maxExtraReceivers)
 	for ctx.Err() == nil {
 		retry.Until(ctx, func() error {
@@ -67,7 +69,7 @@ func (r *reader) poll(ctx context.Context, wait time.Duration) (bool, error) {
 	}
 	r.batches.Go(func() {
 		defer r.room.Release(1)
-		r.settle(ctx, messages)
+		r.sort(ctx, messages)
 	})
 	r.extras.TryGo(func() (err error) {
 		for got := true; got; {
@@ -78,17 +80,45 @@ func (r *reader) poll(ctx context.Context, wait time.Duration) (bool, error) {
 	return true, nil
 }
 
-// settle takes a batch in, all at once, and deletes what need not return. No rule depends on the order.
-func (r *reader) settle(ctx context.Context, messages []types.Message) {
+// letter is a message that has been read.
+type letter struct {
+	receipt *string
+	notices []sources.Notice
+}
+
+// sort settles a batch. Notices for instances that have no node are mostly another cluster's, and yet each
+// costs a write. They go aside, or back to the queue, so that a storm of them never holds up ours behind it.
+func (r *reader) sort(ctx context.Context, messages []types.Message) {
+	var now, aside []letter
+	for _, m := range messages {
+		l := letter{m.ReceiptHandle, r.noticesOf(ctx, r.store, r.queue, m)}
+		if slices.ContainsFunc(l.notices, func(n sources.Notice) bool { return n.AwaitNode && r.store.NodeOf(n.Target.Instance) == nil }) {
+			aside = append(aside, l)
+		} else {
+			now = append(now, l)
+		}
+	}
+	if size := int64(len(aside)); size > 0 && r.aside.TryAcquire(size) {
+		r.batches.Go(func() {
+			defer r.aside.Release(size)
+			r.settle(ctx, aside)
+		})
+	}
+	r.settle(ctx, now)
+}
+
+// settle takes letters in, all at once, and deletes what need not return. No rule depends on their order.
+func (r *reader) settle(ctx context.Context, letters []letter) {
+	done := make([]*string, len(letters))
 	var all sync.WaitGroup
-	for i, m := range messages {
+	for i, l := range letters {
 		all.Go(func() {
-			if r.take(ctx, r.store, r.queue, m) != nil {
-				messages[i].ReceiptHandle = nil
+			if r.take(ctx, r.store, l.notices) == nil {
+				done[i] = l.receipt
 			}
 		})
 	}
 	all.Wait()
-	r.queue.remove(ctx, slices.DeleteFunc(messages, func(m types.Message) bool { return m.ReceiptHandle == nil }))
+	r.queue.remove(ctx, slices.DeleteFunc(done, func(receipt *string) bool { return receipt == nil }))
 	r.report(r.store)
 }

@@ -33,6 +33,24 @@ func TestAStormIsStoredConcurrentlyAndDeletedInBatches(t *testing.T) {
 	assert.Less(t, server.Count("DeleteMessageBatch"), 200)
 }
 
+func TestAnotherClustersStormDoesNotHoldUpOurNotice(t *testing.T) {
+	server, queue := setUp(t)
+	for n := range 900 {
+		queue.Send(spot(fmt.Sprint(foreign, n)))
+	}
+	queue.Send(spot("i-ours"))
+	s := &store{gate: make(chan struct{})}
+	run(t, open(t, server, queue.URL), s)
+
+	eventually(t, "ours is stored while none of theirs is", s.has("i-ours"))
+	assert.Zero(t, s.count(foreign+"0"))
+	close(s.gate)
+	eventually(t, "every message is deleted", queue.Empty)
+	for n := range 900 {
+		assert.Positive(t, s.count(fmt.Sprint(foreign, n)))
+	}
+}
+
 func TestThrottlingAndPartialFailuresLoseNothing(t *testing.T) {
 	server, queue := setUp(t)
 	fifo := server.Queue("events.fifo")

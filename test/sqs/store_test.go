@@ -19,15 +19,20 @@ import (
 	"github.com/lifeboat/lifeboat/sources"
 	"github.com/lifeboat/lifeboat/sources/sqs"
 	"github.com/lifeboat/lifeboat/test/fakeaws"
+	"github.com/lifeboat/lifeboat/test/rig"
 )
 
-// store counts the notices of each instance. Every instance has a node.
+func TestMain(m *testing.M) { rig.Main(m) }
+
+const foreign = "i-foreign-"
+
+// store counts the notices of each instance. Every instance has a node, unless it is foreign.
 type store struct {
 	sources.Store
 
 	dryRun bool
 	down   atomic.Bool
-	// gate, if set, holds every Record until it is closed.
+	// gate, if set, holds every Record but that of i-ours until it is closed.
 	gate    chan struct{}
 	waiting atomic.Int32
 
@@ -38,10 +43,11 @@ type store struct {
 }
 
 func (s *store) Record(ctx context.Context, notice sources.Notice) (sources.Outcome, error) {
-	if s.waiting.Add(1); s.gate != nil {
+	if s.waiting.Add(1); s.gate != nil && notice.Target.Instance != "i-ours" {
 		select {
 		case <-s.gate:
 		case <-ctx.Done():
+			return sources.Outcome{}, ctx.Err()
 		}
 	}
 	if s.down.Load() {
@@ -61,9 +67,15 @@ func (s *store) Health(err error) {
 
 func (*store) Skip(string, sources.Result)           {}
 func (*store) OfInstance(string) []*api.Interruption { return nil }
-func (*store) NodeOf(string) *corev1.Node            { return &corev1.Node{} }
 func (*store) InScope(*corev1.Node) bool             { return true }
 func (s *store) DryRun() bool                        { return s.dryRun }
+
+func (*store) NodeOf(instance string) *corev1.Node {
+	if strings.HasPrefix(instance, foreign) {
+		return nil
+	}
+	return &corev1.Node{}
+}
 
 func (*store) Amend(context.Context, string, func(*api.Interruption)) error {
 	return errors.New("the API server is down")
