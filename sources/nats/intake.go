@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/lifeboat/lifeboat/api"
+	"github.com/lifeboat/lifeboat/internal/retry"
 	"github.com/lifeboat/lifeboat/sources"
 )
 
@@ -30,8 +31,6 @@ type message struct {
 	size     int
 	// receipt is nil where nothing would bring the message back: on core NATS, and in a dry run.
 	receipt receipt
-	// overtakes marks an end that came while its event was still held.
-	overtakes bool
 }
 
 // receipt tells JetStream what became of a message. If that fails, the message returns, which does no harm.
@@ -54,13 +53,11 @@ type intake struct {
 
 	mu   sync.Mutex
 	held map[*message]struct{}
-	// events counts the held messages of each ID that are not ends.
-	events map[string]int
 }
 
 // startIntake calls record for each message until ctx ends. An error from it asks for another try.
 func startIntake(ctx context.Context, record func(context.Context, *message) error) *intake {
-	in := &intake{held: map[*message]struct{}{}, events: map[string]int{}}
+	in := &intake{held: map[*message]struct{}{}}
 	for _, l := range []*lane{&in.forced, &in.pressing, &in.ordinary} {
 		l.queue = make(chan *message, laneMessages)
 		for range laneWorkers {
@@ -91,11 +88,6 @@ func (in *intake) offer(m *message) bool {
 	if len(l.queue) == cap(l.queue) || l.bytes+m.size > laneBytes {
 		return false
 	}
-	if m.terms.End == "" {
-		in.events[m.id]++
-	} else {
-		m.overtakes = in.events[m.id] > 0
-	}
 	in.held[m] = struct{}{}
 	l.bytes += m.size
 	l.queue <- m
@@ -108,7 +100,7 @@ func (in *intake) work(ctx context.Context, l *lane, record func(context.Context
 		case <-ctx.Done():
 		case m := <-l.queue:
 			err := record(ctx, m)
-			for err != nil && m.receipt == nil && sleep(ctx, retryAfter) {
+			for err != nil && m.receipt == nil && sleep(ctx, retry.After) {
 				err = record(ctx, m)
 			}
 			if err == nil || ctx.Err() == nil {
@@ -135,11 +127,6 @@ func (in *intake) release(m *message) {
 	defer in.mu.Unlock()
 	delete(in.held, m)
 	in.laneOf(m).bytes -= m.size
-	if m.terms.End == "" {
-		if in.events[m.id]--; in.events[m.id] == 0 {
-			delete(in.events, m.id)
-		}
-	}
 }
 
 // handBack waits for the workers to stop, and gives what they left to the next leader at once.

@@ -124,17 +124,13 @@ func TestLargeEventsAreBoundedByTheirSize(t *testing.T) {
 	})
 }
 
-func TestAnEndKnowsThatItOvertakesItsEvent(t *testing.T) {
+func TestAnEndPassesItsSlowEvent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		in, send := offered(t.Context(), t, stuckUnlessUrgent)
-		send(plain)
-		send(`{"id":"stored","node":"n","mode":"forced"}`).heard()
-		for id, overtakes := range map[string]bool{"e": true, "stored": false} {
-			end, s := messageOf(t, `{"id":"`+id+`","node":"n","action":"cancel"}`)
-			require.True(t, in.offer(end))
-			assert.Equal(t, []string{"ack"}, s.heard())
-			assert.Equal(t, overtakes, end.overtakes, id)
+		_, send := offered(t.Context(), t, stuckUnlessUrgent)
+		for range laneWorkers {
+			send(plain)
 		}
+		assert.Equal(t, []string{"ack"}, send(with(`"action":"cancel"`)).heard())
 	})
 }
 

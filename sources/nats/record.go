@@ -44,21 +44,17 @@ func (r *run) record(ctx context.Context, m *message) error {
 	if refusal := r.forcesTooMany(m.event); refusal != nil {
 		return r.refuse(m, refusal)
 	}
-	outcome, err := r.store.Record(ctx, sources.Notice{
-		Kind: kind, ID: m.id, SentAt: m.sentAt, Target: m.target, Terms: m.terms,
-		// An old end would be stale only because its event is not stored yet.
-		NeverStale: m.overtakes,
-	})
+	outcome, err := r.store.Record(ctx, sources.Notice{Kind: kind, ID: m.id, SentAt: m.sentAt, Target: m.target, Terms: m.terms})
 	if refusal, final := errors.AsType[*sources.Refusal](err); final {
 		return r.reject(m, refusal, nil)
 	}
 	switch deadline := m.terms.Deadline.Time; {
 	case err != nil:
 		return err
-	case len(outcome.Unknown) > 0:
+	case len(outcome.Unknown) > 0 && m.target.Nodes != nil:
 		return r.reject(m, refusef(m.targetField, "no node in scope is named %s", text.Few(outcome.Unknown)), outcome.Unknown)
 	case outcome.Result == sources.Unknown:
-		return r.reject(m, refusef(m.targetField, "matches no node in scope"), m.target.Nodes)
+		return r.reject(m, refusef(m.targetField, "matches no node in scope"), nil)
 	case outcome.Result == sources.Stale && !deadline.IsZero() && deadline.Before(m.sentAt):
 		return r.reject(m, refusef(fieldDeadline, "had passed when the event was sent"), nil)
 	}
@@ -115,7 +111,7 @@ func (r *run) reject(m *message, refusal *sources.Refusal, unknown []string) err
 		Nodes:   unknown[:min(len(unknown), mostNodes)],
 		Subject: text.Plain(m.subject, api.MaxText), Sequence: m.sequence, SentAt: m.sentAt.UTC(),
 	}
-	slog.Warn("Refused a NATS event", "id", text.Plain(m.id, api.MaxText), "field", answer.Field, "reason", answer.Reason,
+	slog.Warn("refused a NATS event", "id", text.Plain(m.id, api.MaxText), "field", answer.Field, "reason", answer.Reason,
 		"subject", answer.Subject, "sequence", m.sequence)
 	if r.store.DryRun() {
 		return nil

@@ -10,16 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/lifeboat/lifeboat/internal/retry"
 	"github.com/lifeboat/lifeboat/sources"
 )
 
-const (
-	// retryAfter is the time from the start of one attempt to the next, so the first retry after a spell of
-	// good service is made at once.
-	retryAfter = time.Second
-	// lookAgainAfter is how often to look for the changes that the server tells nobody of.
-	lookAgainAfter = 2 * time.Second
-)
+// lookAgainAfter is how often to look for the changes that the server tells nobody of.
+const lookAgainAfter = 2 * time.Second
 
 type source struct {
 	config Config
@@ -51,12 +47,13 @@ func (s *source) Run(ctx context.Context, store sources.Store) error {
 	defer s.outlet.Store(nil)
 	defer r.health.stop()
 
+	// The pause counts from the start of an attempt, so a connection that has served well is made again at once.
 	wait.NonSlidingUntilWithContext(ctx, func(ctx context.Context) {
 		if err := r.serve(ctx); ctx.Err() == nil {
 			s.outlet.Store(&outlet{err: err})
 			r.health.set(connection, err)
 		}
-	}, retryAfter)
+	}, retry.After)
 	return nil
 }
 
@@ -83,7 +80,7 @@ func (r *run) serve(ctx context.Context) error {
 		if err := r.read(ctx, l); ctx.Err() == nil && l.alive.Err() == nil {
 			r.readingIs(err)
 		}
-	}, retryAfter)
+	}, retry.After)
 	keeper.Wait()
 
 	if ctx.Err() != nil {

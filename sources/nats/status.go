@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/lifeboat/lifeboat/api"
+	"github.com/lifeboat/lifeboat/internal/retry"
 	"github.com/lifeboat/lifeboat/sources"
 )
 
@@ -50,7 +51,7 @@ func (s *source) Answer(ctx context.Context, store sources.Store, i *api.Interru
 		}
 		out := s.outlet.Load()
 		if out == nil {
-			return time.Now().Add(retryAfter / 10), nil // Run is still connecting
+			return time.Now().Add(retry.After / 10), nil // Run is still connecting
 		}
 		if err = s.publish(ctx, out, i, transition); err != nil {
 			break

@@ -102,7 +102,7 @@ func (l *link) createStream(ctx context.Context, want jetstream.StreamConfig) er
 	case err != nil:
 		return fmt.Errorf("cannot create stream %s: %w", want.Name, err)
 	default:
-		slog.Info("Created a NATS stream", "stream", want.Name, "replicas", want.Replicas)
+		slog.Info("created a NATS stream", "stream", want.Name, "replicas", want.Replicas)
 	}
 	return nil
 }

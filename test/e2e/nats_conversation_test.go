@@ -133,6 +133,8 @@ func TestNATSAnswersRefusalsAndLogsNoSecret(t *testing.T) {
 	assert.Equal(t, want, got)
 	c.Eventually("the known node is drained", c.NATS.Reported("partly", nodes[1], api.Drained))
 	require.Len(t, c.Interruptions(), 1)
+	c.Delete(nodes[1].Interruption())
+	c.Eventually("a person's delete is reported", c.NATS.Reported("partly", nodes[1], api.Cancelled))
 	assert.InDelta(t, 4, replica.Metric("lifeboat_notices_total", "source=nats", "outcome=refused"), 0)
 
 	c.NATS.Stop()
