@@ -2,6 +2,7 @@ package setting
 
 import (
 	"bytes"
+	"cmp"
 	"encoding"
 	"errors"
 	"fmt"
@@ -79,9 +80,7 @@ func fieldsOf(value reflect.Value) fields {
 }
 
 func decode(node *yaml.Node, path string, into reflect.Value) error {
-	if node.Kind == yaml.AliasNode {
-		node = node.Alias
-	}
+	node = cmp.Or(node.Alias, node)
 	if err := fill(node, path, into); err != nil {
 		return err
 	}
@@ -94,6 +93,9 @@ func decode(node *yaml.Node, path string, into reflect.Value) error {
 func fill(node *yaml.Node, path string, into reflect.Value) error {
 	text, isText := reflect.TypeAssert[encoding.TextUnmarshaler](into.Addr())
 	switch kind := into.Kind(); {
+	case !strings.HasPrefix(node.ShortTag(), "!!"):
+		// Otherwise the selector !spot would be empty, and match every node.
+		return at(node, path, fmt.Errorf("YAML reads %s as a tag: put the value in quotes", node.Tag))
 	case isNull(node):
 		return nil
 	case kind == reflect.Pointer:
@@ -105,6 +107,8 @@ func fill(node *yaml.Node, path string, into reflect.Value) error {
 		return decodeMap(node, path, into)
 	case !isText && kind == reflect.Slice:
 		return decodeList(node, path, into)
+	case node.Kind != yaml.ScalarNode && into.Type() == reflect.TypeFor[Selector]():
+		return at(node, path, errors.New(`must be a label selector on one line, such as "pool=gpu,zone in (a,b)"`))
 	case node.Kind != yaml.ScalarNode:
 		return at(node, path, errors.New("must be a single value"))
 	case isText:
@@ -113,7 +117,7 @@ func fill(node *yaml.Node, path string, into reflect.Value) error {
 		into.SetString(node.Value)
 	default:
 		// Decoded afresh, so that "true" in quotes is true.
-		if (&yaml.Node{Kind: yaml.ScalarNode, Value: node.Value}).Decode(into.Addr().Interface()) != nil {
+		if bare := (&yaml.Node{Kind: yaml.ScalarNode, Value: node.Value}); isNull(bare) || bare.Decode(into.Addr().Interface()) != nil {
 			return at(node, path, fmt.Errorf("%q is not a %s", node.Value, kind))
 		}
 	}
@@ -146,19 +150,25 @@ func decodeList(node *yaml.Node, path string, into reflect.Value) (err error) {
 	}
 	into.SetZero()
 	for i, item := range node.Content {
-		element := fresh(into.Type().Elem())
-		err = errors.Join(err, decode(item, fmt.Sprintf("%s[%d]", path, i), element))
+		element, place := fresh(into.Type().Elem()), fmt.Sprintf("%s[%d]", path, i)
+		if isNull(item) {
+			err = errors.Join(err, at(item, place, errors.New("is empty")))
+			continue
+		}
+		err = errors.Join(err, decode(item, place, element))
 		into.Set(reflect.Append(into, element))
 	}
 	return err
 }
 
-func eachKey(node *yaml.Node, path string, do func(key, value *yaml.Node, path string) error) (err error) {
+func eachKey(node *yaml.Node, path string, do func(key, value *yaml.Node, path string) error) error {
 	if node.Kind != yaml.MappingNode {
 		return at(node, path, errors.New("must be a mapping of keys to values"))
 	}
+	pairs, err := withMerges(node)
+	err = at(node, path, err)
 	seen := map[string]bool{}
-	for pair := range slices.Chunk(node.Content, 2) {
+	for pair := range slices.Chunk(pairs, 2) {
 		key, place := pair[0], strings.TrimPrefix(path+"."+pair[0].Value, ".")
 		if seen[key.Value] {
 			err = errors.Join(err, at(key, place, errors.New("is set twice")))
@@ -167,6 +177,25 @@ func eachKey(node *yaml.Node, path string, do func(key, value *yaml.Node, path s
 		err = errors.Join(err, do(key, pair[1], place))
 	}
 	return err
+}
+
+// withMerges returns a mapping's keys and values in turn, with << replaced by the keys that it adds.
+func withMerges(mapping *yaml.Node) (pairs []*yaml.Node, err error) {
+	var own []string
+	merged := map[string]yaml.Node{}
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		if pair[0].ShortTag() == "!!merge" {
+			err = errors.Join(err, (&yaml.Node{Kind: yaml.MappingNode, Content: pair}).Decode(merged))
+		} else {
+			pairs, own = append(pairs, pair...), append(own, pair[0].Value)
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(merged)) {
+		if value := merged[key]; !slices.Contains(own, key) {
+			pairs = append(pairs, &yaml.Node{Kind: yaml.ScalarNode, Value: key, Line: value.Line}, &value)
+		}
+	}
+	return pairs, err
 }
 
 func fresh(t reflect.Type) reflect.Value {

@@ -18,9 +18,9 @@ type Duration struct{ time.Duration }
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (d *Duration) UnmarshalText(text []byte) (err error) {
-	d.Duration, err = time.ParseDuration(strings.ToLower(strings.ReplaceAll(string(text), " ", "")))
+	d.Duration, err = time.ParseDuration(strings.ToLower(strings.Join(strings.Fields(string(text)), "")))
 	if err != nil || d.Duration < 0 {
-		return fmt.Errorf("%q is not a duration such as 90s, 10m or 1h30m", text)
+		return fmt.Errorf("%q is not a duration such as 90s, 10m, 1h30m or 48h", text)
 	}
 	return nil
 }
@@ -100,15 +100,13 @@ func OneOf[T ~string](word string, choices ...T) (T, error) {
 func Time(text string) (time.Time, error) {
 	text = strings.ToUpper(strings.TrimSpace(text))
 	if t, err := time.Parse("Mon, 2 Jan 2006 15:04:05 GMT", text); err == nil {
-		return t, nil
+		return inRange(t)
 	}
-	if stamp, ok := strings.CutSuffix(text, "UTC"); ok {
-		text = stamp + "Z"
+	words := strings.Fields(strings.NewReplacer("UTC", "Z", "GMT", "Z").Replace(text))
+	if len(words) > 1 && !strings.Contains(words[0]+words[1], "T") {
+		words[0] += "T"
 	}
-	if !strings.Contains(text, "T") {
-		text = strings.Replace(text, " ", "T", 1)
-	}
-	text = strings.ReplaceAll(text, " ", "")
+	text = strings.Join(words, "")
 	for _, clock := range []string{"2006-01-02T15:04:05", "2006-01-02T15:04"} {
 		for _, zone := range []string{"Z07:00", "Z0700", "Z07"} {
 			if t, err := time.Parse(clock+zone, text); err == nil {

@@ -13,7 +13,7 @@ import (
 // most limit bytes.
 func Plain(s string, limit int) string {
 	s = strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
+		if steers(r) {
 			return ' '
 		}
 		return r
@@ -22,6 +22,23 @@ func Plain(s string, limit int) string {
 		return strings.ToValidUTF8(s[:limit-len("…")], "") + "…"
 	}
 	return s
+}
+
+// EscapeJSON escapes, in one line of JSON, the characters that steer a terminal and that encoding/json lets through.
+func EscapeJSON(line string) string {
+	var escaped strings.Builder
+	for _, r := range line {
+		if steers(r) {
+			fmt.Fprintf(&escaped, `\u%04x`, r)
+		} else {
+			escaped.WriteRune(r)
+		}
+	}
+	return escaped.String()
+}
+
+func steers(r rune) bool {
+	return unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
 // Few lists names, sorted and cut short so that a sentence built on it does not churn.

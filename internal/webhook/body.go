@@ -8,7 +8,10 @@ import (
 	"text/template"
 
 	"github.com/lifeboat/lifeboat/internal/setting"
+	"github.com/lifeboat/lifeboat/internal/text"
 )
+
+const maxValue = 2000
 
 // Moment is a point in an Interruption's life that is announced.
 type Moment string
@@ -60,29 +63,36 @@ type Announcement struct {
 
 // Config says what is posted to --webhook-url.
 type Config struct {
-	// On lists the moments that are announced: start, blocked, drained and end.
-	On []Moment `yaml:"on"`
+	// Moments lists what is announced: start, blocked, drained and end.
+	Moments []Moment `yaml:"moments"`
 	// Format is slack, for one line of text, or json, for every field.
 	Format Format `yaml:"format"`
-	// Template is a Go template of a JSON body, which replaces the format. Values are escaped for use inside its strings.
+	// Template is a Go template of a JSON body of your own. Values are escaped for use inside its strings, and
+	// for Slack too unless the format is json.
 	Template string `yaml:"template"`
 }
 
 // DefaultConfig announces every moment to Slack.
-func DefaultConfig() Config { return Config{On: []Moment{Start, Blocked, Drained, End}, Format: Slack} }
+func DefaultConfig() Config {
+	return Config{Moments: []Moment{Start, Blocked, Drained, End}, Format: Slack}
+}
 
-// Validate implements setting.Validator, by trying the template on awkward text.
+// Validate implements setting.Validator, by trying the template on awkward text and on none.
 func (c *Config) Validate() error {
 	const awkward = "a \"quoted\" \\ word"
-	for _, moment := range DefaultConfig().On {
-		if _, err := c.render(Announcement{Moment: moment, Node: "node", ID: awkward, Reason: awkward, Message: awkward}); err != nil {
-			return err
+	for _, moment := range DefaultConfig().Moments {
+		full := Announcement{moment, "name", "node", "nats", "Maintenance", awkward, awkward, "forced", "Draining", awkward, "2027-03-01T06:00:00Z", 1}
+		for _, a := range []Announcement{full, {Moment: moment, Node: "node"}} {
+			if _, err := c.render(a); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
-const slackTemplate = `{"text": "*{{.Node}}* {{.Phase}} ({{.Mode}}{{with .Kind}}, {{.}}{{end}}{{with .Reason}}: {{.}}{{end}}). {{.Message}}"}`
+const slackTemplate = `{"text": "*{{.Node}}* {{if eq .Moment "start"}}Interrupted{{else if eq .Moment "blocked"}}Blocked{{else}}{{.Phase}}{{end}} ` +
+	`({{.Mode}}{{with .Kind}}, {{.}}{{end}}{{with .Deadline}}, deadline {{.}}{{end}}{{with .Reason}}: {{.}}{{end}}). {{.Message}}"}`
 
 func (c *Config) render(a Announcement) ([]byte, error) {
 	source := c.Template
@@ -110,10 +120,10 @@ func (c *Config) render(a Announcement) ([]byte, error) {
 	return body.Bytes(), nil
 }
 
-// escape keeps a value inside its JSON string and, for Slack, from becoming a mention or a link.
+// escape keeps a value inside its JSON string and, for Slack, from becoming a mention, a disguised link or a second line.
 func (c *Config) escape(value string) string {
 	if c.Format == Slack {
-		value = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(value)
+		value = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(text.Plain(value, maxValue))
 	}
 	quoted, _ := json.Marshal(value) // a string always encodes
 	return string(quoted[1 : len(quoted)-1])

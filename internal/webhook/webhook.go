@@ -44,7 +44,7 @@ func New(address string, config Config) (*Sender, error) {
 
 // Send queues an Announcement. It never blocks.
 func (s *Sender) Send(a Announcement) {
-	if s == nil || !slices.Contains(s.config.On, a.Moment) {
+	if s == nil || !slices.Contains(s.config.Moments, a.Moment) {
 		return
 	}
 	select {
@@ -98,7 +98,9 @@ func (s *Sender) post(ctx context.Context, body []byte, usual time.Duration) (ti
 		return 0, errors.Unwrap(err)
 	}
 	request.Header.Set("Content-Type", "application/json")
-	response, err := http.DefaultClient.Do(request)
+	// A redirect would turn the POST into a GET that seems to succeed, and pass the URL on as its Referer.
+	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	response, err := client.Do(request)
 	if err != nil {
 		return usual, errors.Unwrap(err) // the *url.Error around it quotes the URL
 	}
@@ -108,7 +110,7 @@ func (s *Sender) post(ctx context.Context, body []byte, usual time.Duration) (ti
 	switch code := response.StatusCode; {
 	case code < http.StatusMultipleChoices:
 		return 0, nil
-	case code < http.StatusInternalServerError && code != http.StatusTooManyRequests:
+	case code < http.StatusInternalServerError && code != http.StatusTooManyRequests && code != http.StatusRequestTimeout:
 		return 0, err
 	}
 	asked, _ := strconv.Atoi(response.Header.Get("Retry-After"))

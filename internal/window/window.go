@@ -19,7 +19,7 @@ type Window struct {
 	Schedule Schedule `yaml:"schedule"`
 	// Duration is how long it stays open.
 	Duration setting.Duration `yaml:"duration"`
-	// TimeZone is the zone of the schedule, such as Europe/Berlin. The default is UTC.
+	// TimeZone is the zone of the schedule, such as Europe/Berlin.
 	TimeZone Zone `yaml:"timeZone"`
 }
 
@@ -36,8 +36,20 @@ func (w *Window) Validate() error {
 	return nil
 }
 
+// next returns the first opening after a time. One that the clocks jump over, which cron would leave out,
+// comes as they jump.
 func (w *Window) next(after time.Time) time.Time {
-	return w.Schedule.parsed.Next(after.In(w.TimeZone.location()))
+	opens := w.Schedule.parsed.Next(after.In(w.TimeZone.location()))
+	for jump, _ := opens.ZoneBounds(); jump.After(after); {
+		before := jump.Add(-time.Second)
+		_, from := before.Zone()
+		_, to := jump.Zone()
+		if w.Schedule.parsed.Next(before.In(time.FixedZone("", from))).Sub(jump) < time.Duration(to-from)*time.Second {
+			opens = jump
+		}
+		jump, _ = before.ZoneBounds()
+	}
+	return opens
 }
 
 // Windows are the times at which voluntary drains may start. With none, that is always.
@@ -98,7 +110,7 @@ func (s *Schedule) UnmarshalText(text []byte) error {
 	if strings.Contains(s.source, "TZ=") {
 		return errors.New("give the zone in timeZone, not in the schedule")
 	}
-	schedule, err := cron.ParseStandard(s.source)
+	schedule, err := cron.ParseStandard(sundayFirst(s.source))
 	if err != nil {
 		return fmt.Errorf("%q is not a cron schedule such as \"0 2 * * 6\": %w", text, err)
 	}
@@ -107,6 +119,24 @@ func (s *Schedule) UnmarshalText(text []byte) error {
 		return fmt.Errorf("%q names no time of day: use a schedule such as \"0 2 * * 6\"", text)
 	}
 	return nil
+}
+
+// sundayFirst rewrites a week that ends on Sunday, as in 7 or sat-sun, which crontab takes and the parser does not.
+func sundayFirst(schedule string) string {
+	fields := strings.Fields(strings.ToLower(schedule))
+	if len(fields) != 5 {
+		return schedule
+	}
+	days := strings.Split(fields[4], ",")
+	for i, day := range days {
+		if first, last, _ := strings.Cut(day, "-"); first == "7" && last == "" {
+			days[i] = "0"
+		} else if (last == "7" || last == "sun") && first != last {
+			days[i] = first + "-6,0"
+		}
+	}
+	fields[4] = strings.Join(days, ",")
+	return strings.Join(fields, " ")
 }
 
 // MarshalText implements encoding.TextMarshaler.
@@ -124,7 +154,8 @@ func (z Zone) location() *time.Location {
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (z *Zone) UnmarshalText(text []byte) (err error) {
-	if z.loaded, err = time.LoadLocation(strings.TrimSpace(string(text))); err != nil {
+	// Local would be one zone in the controller and another in lifeboat plan.
+	if z.loaded, err = time.LoadLocation(strings.TrimSpace(string(text))); err != nil || z.loaded == time.Local {
 		return fmt.Errorf("%q is not a time zone such as Europe/Berlin", text)
 	}
 	return nil
