@@ -1,16 +1,16 @@
 package handler
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/lifeboat/lifeboat/api"
 	"github.com/lifeboat/lifeboat/drain"
-	"github.com/lifeboat/lifeboat/internal/text"
 )
 
 // Plan is what an Interruption would lead to, by the rules that the reconciler follows.
@@ -20,9 +20,16 @@ type Plan struct {
 	Mode       api.Mode  `json:"mode"`
 	Deadline   time.Time `json:"deadline,omitzero"`
 	Escalation time.Time `json:"escalation,omitzero"`
-	// Blockers lists what would keep the drain from starting.
-	Blockers []string  `json:"blockers"`
+	// Blockers lists all that would keep the drain from starting. Start is set if only time has to pass.
+	Blockers []Blocker `json:"blockers"`
+	Start    time.Time `json:"start,omitzero"`
 	Pods     []PodPlan `json:"pods"`
+}
+
+// Blocker is one thing that a drain would wait for.
+type Blocker struct {
+	Cause   api.Cause `json:"cause,omitempty"`
+	Message string    `json:"message"`
 }
 
 // PodPlan is what would happen to one pod once the drain starts.
@@ -61,90 +68,72 @@ func (c *Cluster) Plan(ctx context.Context, i *api.Interruption) (Plan, error) {
 	s.Now, s.Contents, s.Interruptions = time.Now(), contents, append(s.Interruptions, i)
 
 	d := Decide(s)
-	plan := Plan{Node: name, Mode: i.Spec.Mode, Deadline: d.Deadline, Escalation: d.Escalation, Blockers: []string{}, Pods: []PodPlan{}}
+	plan := Plan{Node: name, Mode: i.Spec.Mode, Deadline: d.Deadline.UTC(), Escalation: d.Escalation.UTC(), Blockers: []Blocker{}, Pods: []PodPlan{}}
+	if status := d.Statuses[i.Name]; status.Phase.Finished() {
+		plan.Blockers = []Blocker{{Message: status.Message}}
+		return plan, nil
+	}
 	if d.Want.Stage == drain.Forced {
 		plan.Mode = api.Forced
 	}
-	if status := d.Statuses[i.Name]; d.Candidate != nil {
-		plan.Blockers = c.admissionBlockers(ctx, d.Candidate)
-	} else if status.Phase != api.Draining && status.WaitingFor != api.ForEnd {
-		plan.Blockers = append(plan.Blockers, status.Message)
+	plan.Blockers = append(plan.Blockers, c.blockers(ctx, s, i)...)
+	lasting := func(b Blocker) bool { return b.Cause != api.ForWindow }
+	if len(plan.Blockers) > 0 && !slices.ContainsFunc(plan.Blockers, lasting) {
+		plan.Start = earliest(s.Policy.Voluntary.Windows.NextOpen(s.Now), d.Escalation).UTC()
 	}
 	if strength(plan.Mode) >= strength(api.Voluntary) {
-		plan.Pods = podPlans(s, i)
+		plan.Pods = podPlans(s)
 	}
 	return plan, nil
 }
 
-// admissionBlockers asks Admit, with the other nodes that wait in line.
-func (c *Cluster) admissionBlockers(ctx context.Context, candidate *Candidate) []string {
-	line := []*Candidate{candidate}
-	for _, node := range c.nodes.All() {
-		waiting := func(i *api.Interruption) bool { return i.Status.WaitingFor == api.ForPlace }
-		if node != candidate.Node && slices.ContainsFunc(c.bySubject.Get(node.Name), waiting) {
-			line = append(line, Decide(c.situation(node.Name)).Candidate)
-		}
-	}
-	verdicts, _ := Admit(c.fleet(ctx, newUsage(c), where(line, func(c *Candidate) bool { return c != nil })))
-	if message := verdicts[candidate.Node.Name].message; message != "" {
-		return []string{message}
-	}
-	return []string{}
-}
-
 // podPlans decides for the node as it would be once admitted and cordoned, with each protected pod set aside
 // so that the others show what comes after it.
-func podPlans(s Situation, i *api.Interruption) []PodPlan {
-	started := i.DeepCopy()
-	started.Spec.NotBefore = metav1.Time{}
-	clean := *s.Node
-	clean.Annotations, clean.Spec.Unschedulable, clean.Spec.Taints, clean.ManagedFields = nil, false, nil, nil
-	s.Node, s.Paused = drain.Marked(&clean, drain.Want{Stage: drain.Voluntary}, s.Now), false
-	s.Interruptions = append(where(s.Interruptions, func(other *api.Interruption) bool { return other != i }), started)
-
-	pods, protected := s.Contents.Pods, map[*drain.Pod]string{}
+func podPlans(s Situation) []PodPlan {
+	rules := &decider{Situation: s}
+	s = s.without(api.ForStart).without(api.ForResume).without(api.ForUncordon)
+	s.Node = drain.Marked(s.Node, drain.Want{Stage: drain.Voluntary}, s.Now)
 	d := Decide(s)
 	if d.Want.Stage != drain.Forced {
-		rules := &decider{Situation: s}
-		for _, pod := range pods {
-			protected[pod] = rules.protects(pod)
-		}
-		s.Contents = &drain.Contents{Pods: where(pods, func(pod *drain.Pod) bool { return protected[pod] == "" })}
-		d = Decide(s)
+		d = Decide(s.without(api.ForProtection))
 	}
 
-	plans := make([]PodPlan, len(pods))
-	for n, pod := range pods {
+	plans := make([]PodPlan, len(s.Contents.Pods))
+	for n, pod := range s.Contents.Pods {
 		plans[n] = PodPlan{Pod: pod.String(), Fate: Waits, GraceSeconds: int64(pod.Grace.Seconds())}
-		switch f := slices.IndexFunc(d.Fates, func(f Fate) bool { return f.Pod == pod }); {
-		case pod.Stays:
-			plans[n].Fate, plans[n].Why = Stays, "a DaemonSet or static pod"
-		case protected[pod] != "":
-			plans[n].Why = "it " + protected[pod]
-		case f >= 0:
+		if f := slices.IndexFunc(d.Fates, func(f Fate) bool { return f.Pod == pod }); f >= 0 {
 			plans[n].describe(d.Fates[f])
+		} else if pod.Stays {
+			plans[n].Fate, plans[n].Why = Stays, "a DaemonSet or static pod"
+		} else if why := rules.protects(pod); why != "" {
+			plans[n].Why = "it " + why
 		}
 	}
+	slices.SortFunc(plans, func(a, b PodPlan) int { return cmp.Compare(a.Pod, b.Pod) })
 	return plans
 }
 
 func (p *PodPlan) describe(fate Fate) {
-	p.Why, p.LastCall = fate.Why, fate.LastCall
+	pod := fate.Pod
+	p.Why, p.LastCall = fate.Why, fate.LastCall.UTC()
 	if fate.Grace > 0 {
 		p.GraceSeconds = int64(fate.Grace.Seconds())
 	}
 	switch {
-	case fate.Pod.Told:
+	case pod.Told:
 		p.Why, p.LastCall = "it is terminating already", never
-	case fate.Action == drain.Surge:
+	case pod.Returned:
+		p.Fate, p.LastCall = Stays, never
+	case fate.Action == drain.LastCall && pod.BudgetSpent():
+		p.Fate, p.Why = Deleted, noRoomIn(pod.Budgets[0])+", and its last call has passed"
+	case fate.Action == drain.Surge || fate.WaitsFor == api.ForReplacement:
 		p.Fate, p.Why = Surges, "it is evicted once its replacement is Ready"
-	case fate.Action == drain.LastCall && fate.Pod.BudgetSpent():
-		p.Fate, p.Why = Deleted, noRoomIn(fate.Pod.Budgets[0])+", and its last call has passed"
-	case fate.Action != "":
-		p.Fate = Evicted
+	case len(pod.Budgets) > 1 && pod.Phase == corev1.PodRunning:
+		p.Why = "it is under more than one PodDisruptionBudget, so it cannot be evicted"
+	case fate.WaitsFor != api.ForBudget:
+		p.Fate = Evicted // at once, or in the turn that Why names
 	}
-	if own := fate.Pod.Grace; p.Why == "" && fate.Grace > 0 && fate.Grace < own {
-		p.Why = "its grace period is cut from " + own.String()
+	if p.Why == "" && fate.Grace > 0 && fate.Grace < pod.Grace {
+		p.Why = "its grace period is cut from " + pod.Grace.String()
 	}
-	p.Why = text.Plain(p.Why, api.MaxText)
 }

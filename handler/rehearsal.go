@@ -29,9 +29,9 @@ func (r *rehearsal) record(i *api.Interruption) sources.Result {
 	if _, seen := r.seen.Get(version); seen {
 		return sources.Duplicate
 	}
-	r.seen.Add(version, nil)
 	select {
 	case r.queue <- i:
+		r.seen.Add(version, nil)
 		return sources.Recorded
 	default:
 		return sources.Failed
@@ -64,6 +64,6 @@ func (r *rehearsal) log(ctx context.Context, i *api.Interruption) {
 	}
 	log.Info("dry run: would interrupt the node", "mode", plan.Mode, "blockers", plan.Blockers)
 	for _, pod := range plan.Pods {
-		log.Info("dry run: pod would "+string(pod.Fate), "pod", pod.Pod, "graceSeconds", pod.GraceSeconds, "why", pod.Why)
+		log.Info("dry run: a pod's fate", "pod", pod.Pod, "fate", pod.Fate, "graceSeconds", pod.GraceSeconds, "why", pod.Why)
 	}
 }

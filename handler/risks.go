@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lifeboat/lifeboat/drain"
@@ -26,6 +27,7 @@ type RiskKind string
 // The kinds of risk.
 const (
 	SingleReplica RiskKind = "single-replica"
+	SingleNode    RiskKind = "single-node"
 	SpentBudget   RiskKind = "budget"
 	LongGrace     RiskKind = "grace"
 )
@@ -36,36 +38,66 @@ func (c *Cluster) Risks(ctx context.Context, notice time.Duration) ([]Risk, erro
 	if err != nil {
 		return nil, err
 	}
-	replicas := map[types.UID]int{}
-	for _, pods := range byNode {
-		for _, pod := range pods {
-			if pod.Owner != nil && pod.ToMove() {
-				replicas[pod.Owner.UID]++
+	spread := map[types.UID]map[string]int{} // each owner's pods by node
+	for node, pods := range byNode {
+		for _, pod := range where(pods, func(pod *drain.Pod) bool { return node != "" && pod.Owner != nil && pod.ToMove() }) {
+			if spread[pod.Owner.UID] == nil {
+				spread[pod.Owner.UID] = map[string]int{}
 			}
+			spread[pod.Owner.UID][node]++
 		}
 	}
 
-	now, risks := time.Now(), []Risk{}
-	path := forcedPath{now: now, since: now, deadline: now.Add(notice)}
-	for _, node := range c.Nodes() {
-		for _, pod := range where(byNode[node.Name], (*drain.Pod).ToMove) {
-			add := func(kind RiskKind, detail string) { risks = append(risks, Risk{node.Name, pod.String(), kind, detail}) }
-			switch {
-			case pod.Owner == nil:
-				add(SingleReplica, "it has no controller to bring it back")
-			case pod.Owner.Kind != "Job" && replicas[pod.Owner.UID] == 1:
-				add(SingleReplica, fmt.Sprintf("it is the only pod of %s %s", pod.Owner.Kind, pod.Owner.Name))
-			}
-			if pod.BudgetSpent() || len(pod.Budgets) > 1 {
-				add(SpentBudget, fmt.Sprintf("PodDisruptionBudget %s allows no eviction now, so it would be deleted after %s", pod.Budgets[0], path.lastCall(pod).Sub(now)))
-			}
-			if grace := path.grace(pod); grace < pod.Grace {
-				add(LongGrace, fmt.Sprintf("its grace period of %s would be cut to %s", pod.Grace, grace))
-			}
+	now, nodes := time.Now(), c.Nodes()
+	path, found := forcedPath{now: now, since: now, deadline: now.Add(notice)}, make([][]Risk, len(nodes))
+	var looks errgroup.Group
+	looks.SetLimit(16)
+	for n, node := range nodes {
+		if len(risksOn(node.Name, byNode[node.Name], spread, path)) == 0 {
+			continue
 		}
+		looks.Go(func() error { // only a closer look tells which pods will surge
+			contents, err := c.drainer.Look(ctx, node)
+			if err == nil {
+				found[n] = risksOn(node.Name, contents.Pods, spread, path)
+			}
+			return err
+		})
 	}
+	if err := looks.Wait(); err != nil {
+		return nil, err
+	}
+	risks := append([]Risk{}, slices.Concat(found...)...)
 	slices.SortFunc(risks, func(a, b Risk) int {
 		return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Pod, b.Pod), cmp.Compare(a.Kind, b.Kind))
 	})
 	return risks, nil
+}
+
+func risksOn(node string, pods []*drain.Pod, spread map[types.UID]map[string]int, path forcedPath) (risks []Risk) {
+	for _, pod := range where(pods, func(pod *drain.Pod) bool { return pod.ToMove() && !pod.Finished() }) {
+		add := func(kind RiskKind, format string, args ...any) {
+			risks = append(risks, Risk{node, pod.String(), kind, fmt.Sprintf(format, args...)})
+		}
+		surges := pod.Deployment != nil
+		switch owner := pod.Owner; {
+		case surges:
+		case owner == nil:
+			add(SingleReplica, "it has no controller to bring it back")
+		case owner.Kind == "Job" || len(spread[owner.UID]) > 1:
+		case spread[owner.UID][node] > 1:
+			add(SingleNode, "all %d pods of %s %s are on this node", spread[owner.UID][node], owner.Kind, owner.Name)
+		default:
+			add(SingleReplica, "it is the only pod of %s %s", owner.Kind, owner.Name)
+		}
+		if wait := max(path.lastCall(pod).Sub(path.now), 0); len(pod.Budgets) > 1 {
+			add(SpentBudget, "it is under more than one PodDisruptionBudget, so it would be deleted after %s", wait)
+		} else if pod.BudgetSpent() && !surges {
+			add(SpentBudget, "%s, so it would be deleted after %s", noRoomIn(pod.Budgets[0]), wait)
+		}
+		if grace := path.grace(pod); grace < pod.Grace {
+			add(LongGrace, "its grace period of %s is longer than the notice of %s", pod.Grace, grace)
+		}
+	}
+	return risks
 }

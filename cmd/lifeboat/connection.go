@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -11,26 +14,33 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/lifeboat/lifeboat/api"
 	"github.com/lifeboat/lifeboat/internal/kube"
-	"github.com/lifeboat/lifeboat/internal/state"
-	"github.com/lifeboat/lifeboat/internal/text"
 )
 
 // connection is kubectl's usual flags.
 type connection struct {
 	flags *genericclioptions.ConfigFlags
+	// patience is our own --request-timeout. kubectl's would cut every watch, and hide the in-cluster config.
+	patience time.Duration
 }
 
 func newConnection(flags *pflag.FlagSet) *connection {
-	c := &connection{genericclioptions.NewConfigFlags(false)}
-	c.flags.CacheDir, c.flags.DisableCompression = nil, nil
+	c := &connection{flags: genericclioptions.NewConfigFlags(false)}
+	c.flags.CacheDir, c.flags.DisableCompression, c.flags.Timeout = nil, nil, nil
 	c.flags.AddFlags(flags)
-	flags.Lookup("namespace").Usage = "The namespace that Lifeboat is installed in. The operator's commands find it if there is only one"
+	shown := map[string]string{
+		"kubeconfig": "the kubeconfig `file`; without one, as kubectl finds it",
+		"context":    "the kubeconfig's context to use",
+		"namespace":  "where Lifeboat is installed; the operator's commands find it if there is only one",
+	}
+	flags.VisitAll(func(flag *pflag.Flag) { flag.Usage, flag.Hidden = shown[flag.Name], shown[flag.Name] == "" })
+	flags.DurationVar(&c.patience, "request-timeout", 30*time.Second, "how long an operator's command waits for each answer of the API server; 0 is for ever")
 	return c
 }
 
@@ -48,42 +58,60 @@ func (c *connection) client() (*kube.Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	if c.patience > 0 {
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return impatient{next, c.patience} })
+	}
 	return kube.New(config)
 }
 
-// installation is a Lifeboat that has run in the cluster.
-type installation struct {
-	namespace string
-	*state.State
+// impatient bounds the wait for an answer to begin, and lets a watch's answer run on.
+type impatient struct {
+	next  http.RoundTripper
+	limit time.Duration
 }
 
-// findInstallation looks in --namespace, or else in all of them.
-func (c *connection) findInstallation(ctx context.Context, client *kube.Client) (installation, error) {
-	list, err := client.CoreV1().ConfigMaps(*c.flags.Namespace).List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + state.Name})
-	switch {
-	case err != nil:
-		return installation{}, fmt.Errorf("looking for Lifeboat (--namespace narrows the search): %w", err)
-	case len(list.Items) == 0:
-		return installation{}, errors.New("no controller has run in this cluster, or none in the namespace given")
-	case len(list.Items) > 1:
-		return installation{}, badUsage("choose with --namespace: Lifeboat has run in " + text.Few(mapped(list.Items, func(m corev1.ConfigMap) string { return m.Namespace })))
+func (i impatient) RoundTrip(request *http.Request) (*http.Response, error) {
+	ctx, cancel := context.WithCancel(request.Context())
+	timer := time.AfterFunc(i.limit, cancel)
+	response, err := i.next.RoundTrip(request.WithContext(ctx))
+	if !timer.Stop() && err != nil {
+		return nil, fmt.Errorf("no answer within %s", i.limit)
 	}
-	return installation{list.Items[0].Namespace, state.Of(&list.Items[0])}, nil
+	return response, err
+}
+
+// nodeNames also takes node/NAME, as kubectl get -o name writes it.
+func nodeNames(args []string) []string {
+	return sets.List(sets.New(mapped(args, func(arg string) string { return strings.TrimPrefix(arg, "node/") })...))
+}
+
+// checkNodes finds a misspelt name before anything is done for the others.
+func checkNodes(ctx context.Context, client *kube.Client, nodes []string) error {
+	return each(nodes, func(node string) error {
+		_, err := client.CoreV1().Nodes().Get(ctx, node, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			return errors.New("there is no node named " + node)
+		}
+		return err
+	})
 }
 
 // completeNodes offers the names of nodes to the shell.
-func (c *connection) completeNodes(command *cobra.Command, _ []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+func (c *connection) completeNodes(command *cobra.Command, given []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	ctx, cancel := context.WithTimeout(command.Context(), 5*time.Second)
 	defer cancel()
+	badVariable := readEnvironment(command)
 	client, err := c.client()
-	if err != nil {
+	if err != nil || badVariable != nil {
 		return nil, cobra.ShellCompDirectiveError
 	}
 	nodes, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{ResourceVersion: "0"})
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveError
 	}
-	return mapped(nodes.Items, func(node corev1.Node) string { return node.Name }), cobra.ShellCompDirectiveNoFileComp
+	return slices.DeleteFunc(mapped(nodes.Items, func(node corev1.Node) string { return node.Name }), func(name string) bool {
+		return !strings.HasPrefix(name, typed) || slices.Contains(given, name)
+	}), cobra.ShellCompDirectiveNoFileComp
 }
 
 var errNoCRD = errors.New("the cluster has no Interruption resource: install the chart")

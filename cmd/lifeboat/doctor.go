@@ -3,18 +3,14 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/lifeboat/lifeboat/internal/kube"
-	"github.com/lifeboat/lifeboat/internal/lease"
 	"github.com/lifeboat/lifeboat/internal/setting"
 	"github.com/lifeboat/lifeboat/internal/text"
 	"github.com/lifeboat/lifeboat/internal/webhook"
@@ -44,7 +40,7 @@ func newDoctor(cluster *connection) *cobra.Command {
 	}
 	d.out = newPrinter(command)
 	d.settings.addFlags(command.Flags())
-	command.Flags().StringVar(&d.account, "service-account", "lifeboat", "whose rights to check, unless doctor runs as a service account itself")
+	command.Flags().StringVar(&d.account, "service-account", "lifeboat", "the `name` of the service account whose rights are checked, unless doctor runs as one itself")
 	return command
 }
 
@@ -54,8 +50,8 @@ func (d *doctorCommand) run(ctx context.Context, files []string) error {
 	if len(files) == 1 {
 		d.settings.file = files[0]
 	}
-	if d.settings.file != "" {
-		d.note("the config "+d.settings.file, d.settings.loadFile(), "Correct it: docs/reference.md lists every key.")
+	if d.settings.file != "" || len(files) == 1 {
+		d.note("the config "+d.settings.file, d.settings.readFile(), "Correct it: docs/reference.md lists every key.")
 	}
 	if len(files) == 0 {
 		d.checkCluster(ctx)
@@ -74,6 +70,9 @@ func (d *doctorCommand) note(check string, fault error, mend string) bool {
 	if fault != nil {
 		finding.Fault, finding.Mend = fault.Error(), mend
 	}
+	if apierrors.IsForbidden(fault) {
+		finding.Mend = "Run doctor as someone who may check this. If this is the controller's pod, upgrade the chart."
+	}
 	d.findings = append(d.findings, finding)
 	return fault == nil
 }
@@ -86,13 +85,15 @@ func (d *doctorCommand) checkCluster(ctx context.Context) {
 	if !d.note("the API server", err, "Check --kubeconfig and --context. To check only a config file, run: lifeboat doctor FILE") {
 		return
 	}
-	_, err = client.Interruptions.List(ctx, metav1.ListOptions{Limit: 1})
-	d.note("the Interruption resource", err, "Install or upgrade the chart, which holds the CRD and the right to read it.")
+	_, err = listInterruptions(ctx, client)
+	d.note("the Interruption resource", err, "Install the chart, which holds the CRD.")
 
 	found, err := d.cluster.findInstallation(ctx, client)
 	if namespace := cmp.Or(found.namespace, *d.cluster.flags.Namespace); namespace != "" {
 		d.checkRights(ctx, client, namespace)
-		err = errors.Join(err, leaderIsAlive(ctx, client, namespace))
+	}
+	if err == nil {
+		err = found.checkLeader(ctx, client)
 	}
 	d.note("the leader", err, "Look at the pods and their log: kubectl logs -l app.kubernetes.io/name=lifeboat, in Lifeboat's namespace.")
 	if found.State != nil && d.settings.file == "" {
@@ -102,17 +103,6 @@ func (d *doctorCommand) checkCluster(ctx context.Context) {
 		d.findings = append(d.findings, sources.Finding{Check: "the brake", Fault: "Lifeboat is paused", Mend: "Run: lifeboat resume", Minor: true})
 	}
 	d.checkSources(ctx, client)
-}
-
-func leaderIsAlive(ctx context.Context, client *kube.Client, namespace string) error {
-	held, err := client.CoordinationV1().Leases(namespace).Get(ctx, lease.Name, metav1.GetOptions{})
-	if err != nil {
-		return err
-	}
-	if spec := held.Spec; ptr.Deref(spec.HolderIdentity, "") == "" || spec.RenewTime == nil || time.Since(spec.RenewTime.Time) > 30*time.Second {
-		return fmt.Errorf("no replica holds the lease %s/%s", namespace, lease.Name)
-	}
-	return nil
 }
 
 func (d *doctorCommand) checkSources(ctx context.Context, client *kube.Client) {

@@ -13,12 +13,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/lifeboat/lifeboat/api"
 	"github.com/lifeboat/lifeboat/internal/kube"
 	"github.com/lifeboat/lifeboat/internal/text"
 )
+
+// againstTheController retries a write to an Interruption whose status changes all the while.
+var againstTheController = wait.Backoff{Steps: 20, Duration: 20 * time.Millisecond, Jitter: 1}
 
 type drainCommand struct {
 	termFlags
@@ -36,15 +40,15 @@ func newDrain(cluster *connection) *cobra.Command {
 		Use:   "drain NODE...",
 		Short: "Ask for a drain, and follow it",
 		Long: "Ask the controller to drain some nodes, and follow it until they are drained. It goes on if you stop following.\n" +
-			"It exits with 3 if a drain ends or times out before its node is drained.",
+			"Asking again replaces its terms. It exits with 3 if a drain ends or times out before its node is drained.",
 		Example: "  lifeboat drain worker-7 --reason 'new disk'\n  lifeboat drain worker-7 worker-8 --until reboot\n  lifeboat drain worker-7 --forced --deadline 5m",
 		Args:    cobra.MinimumNArgs(1), ValidArgsFunction: cluster.completeNodes,
-		RunE: func(command *cobra.Command, nodes []string) error { return d.run(command.Context(), nodes) },
+		RunE: func(command *cobra.Command, nodes []string) error { return d.run(command.Context(), nodeNames(nodes)) },
 	}
 	d.out = newPrinter(command)
 	flags := command.Flags()
 	d.addFlags(flags)
-	flags.Var(d.until, "until", "what gives the node back: lifeboat release, or its reboot")
+	d.until.addTo(command, "until", "", "what gives the node back: lifeboat release, or its reboot")
 	flags.StringVar(&d.reason, "reason", "", "why, for the status and the pods' Events")
 	flags.BoolVar(&d.wait, "wait", true, "follow the drain")
 	flags.DurationVar(&d.timeout, "timeout", 0, "how long to follow it; 0 is for as long as it takes")
@@ -56,7 +60,6 @@ func (d *drainCommand) run(ctx context.Context, nodes []string) error {
 	if err != nil {
 		return err
 	}
-	nodes = sets.List(sets.New(nodes...))
 	if err := checkNodes(ctx, client, nodes); err != nil {
 		return err
 	}
@@ -64,14 +67,6 @@ func (d *drainCommand) run(ctx context.Context, nodes []string) error {
 		return err
 	}
 	return d.follow(ctx, client, sets.New(mapped(nodes, drainName)...))
-}
-
-// checkNodes finds a misspelt name before anything is done for the others.
-func checkNodes(ctx context.Context, client *kube.Client, nodes []string) error {
-	return each(nodes, func(node string) error {
-		_, err := client.CoreV1().Nodes().Get(ctx, node, metav1.GetOptions{})
-		return err
-	})
 }
 
 // drainName is the same for each drain of a node, so that asking again changes the terms of the first.
@@ -85,7 +80,7 @@ func drainName(node string) string {
 func (d *drainCommand) ask(ctx context.Context, client *kube.Client, node string) error {
 	wanted := &api.Interruption{ObjectMeta: metav1.ObjectMeta{Name: drainName(node)}, Spec: api.Spec{Node: api.Node{Name: node}, Terms: d.terms()}}
 	wanted.Spec.Until, wanted.Spec.Reason = api.Until(d.until.value), text.Plain(d.reason, api.MaxText)
-	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+	return retry.RetryOnConflict(againstTheController, func() error {
 		switch stored, err := client.Interruptions.Get(ctx, wanted.Name, metav1.GetOptions{}); {
 		case apierrors.IsNotFound(err):
 		case err != nil:
@@ -113,11 +108,12 @@ func (d *drainCommand) follow(ctx context.Context, client *kube.Client, names se
 		ctx, cancel = context.WithTimeout(ctx, d.timeout)
 		defer cancel()
 	}
-	lines, drained := newJournal(d.out), sets.New[string]()
-	err := follow(ctx, client, func(all []progress) bool {
-		ours := slices.DeleteFunc(all, func(p progress) bool { return !names.Has(p.Interruption) })
+	lines, drained := journal{printer: d.out}, sets.New[string]()
+	err := d.cluster.follow(ctx, client, func(view overview) bool {
+		ours := slices.DeleteFunc(view.Interruptions, func(p progress) bool { return !names.Has(p.Interruption) })
+		lines.note(overview{view.standing, ours}, true)
 		for _, p := range ours {
-			if lines.note(p); p.Phase == api.Drained {
+			if p.Phase == api.Drained {
 				drained.Insert(p.Interruption)
 			}
 		}

@@ -1,6 +1,8 @@
 // Lifeboat gets pods off a Kubernetes node before the node is lost, and gives the node back afterwards.
 package main
 
+//go:generate go test -run ^TestTheReferenceIsUpToDate$ . -update
+
 import (
 	"context"
 	"errors"
@@ -42,7 +44,7 @@ func main() {
 	setLogger(slog.DiscardHandler) // only run has a log
 	root, accepted := newRoot(), false
 	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error {
-		err := readEnvironment(command.Flags())
+		err := readEnvironment(command)
 		accepted = err == nil
 		return err
 	}
@@ -53,7 +55,7 @@ func main() {
 	if stop(); err == nil {
 		return
 	}
-	fmt.Fprintln(os.Stderr, "lifeboat:", err)
+	warn(err.Error())
 	if exit, has := errors.AsType[exitError](err); has {
 		os.Exit(exit.code)
 	}
@@ -66,8 +68,10 @@ func main() {
 
 func newRoot() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "lifeboat",
-		Short:         "Get pods off a node before it is lost, and give the node back afterwards",
+		Use:   "lifeboat",
+		Short: "Get pods off a node before it is lost, and give the node back afterwards",
+		Long: "Lifeboat gets pods off a node before it is lost, and gives the node back afterwards.\n" +
+			"Every command also takes kubectl's other flags for reaching a cluster, such as --as, --server and --token.",
 		SilenceErrors: true, SilenceUsage: true,
 	}
 	cluster := newConnection(root.PersistentFlags())
@@ -75,15 +79,39 @@ func newRoot() *cobra.Command {
 		newRun(cluster), newStatus(cluster), newPlan(cluster), newDrain(cluster), newRelease(cluster),
 		newPause(cluster, true), newPause(cluster, false), newDoctor(cluster), newVersion(),
 	)
+	for _, command := range root.Commands() {
+		if command.Use == command.Name() {
+			command.ValidArgsFunction = cobra.NoFileCompletions
+		}
+	}
 	return root
 }
 
-// readEnvironment fills each flag that was not given from LIFEBOAT_<FLAG>.
-func readEnvironment(flags *pflag.FlagSet) (err error) {
-	flags.VisitAll(func(flag *pflag.Flag) {
-		variable := "LIFEBOAT_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+// nodesOrAll is the Args rule of a command that takes up to so many nodes, or --all.
+func nodesOrAll(all *bool, most int, usage string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, nodes []string) error {
+		if *all == (len(nodes) > 0) || len(nodes) > most {
+			return errors.New(usage)
+		}
+		return nil
+	}
+}
+
+// variableOf names the variable that stands in for a flag, if one does. Settings have one. What is done to a
+// node has to be typed, so that a forgotten LIFEBOAT_ALL cannot widen a release.
+func variableOf(command *cobra.Command, flag *pflag.Flag) string {
+	if command.Flags().Lookup("config") == nil && command.Root().PersistentFlags().Lookup(flag.Name) == nil {
+		return ""
+	}
+	return "LIFEBOAT_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+}
+
+// readEnvironment fills each flag that was not given from its variable.
+func readEnvironment(command *cobra.Command) (err error) {
+	command.Flags().VisitAll(func(flag *pflag.Flag) {
+		variable := variableOf(command, flag)
 		if value := os.Getenv(variable); value != "" && !flag.Changed {
-			if bad := flags.Set(flag.Name, value); bad != nil {
+			if bad := command.Flags().Set(flag.Name, value); bad != nil {
 				err = errors.Join(err, fmt.Errorf("%s: %w", variable, bad))
 			}
 		}

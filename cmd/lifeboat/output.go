@@ -33,6 +33,12 @@ func (c *choice) Set(word string) (err error) {
 	return err
 }
 
+// addTo makes it a flag that the shell can complete.
+func (c *choice) addTo(command *cobra.Command, name, short, usage string) {
+	command.Flags().VarP(c, name, short, usage)
+	cobra.CheckErr(command.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(c.values, cobra.ShellCompDirectiveNoFileComp)))
+}
+
 // colour is an ANSI code. All have one length, so that they do not upset a table's columns.
 type colour string
 
@@ -56,8 +62,7 @@ type printer struct {
 
 func newPrinter(command *cobra.Command) *printer {
 	p := &printer{out: os.Stdout, format: newChoice("text", "json"), terminal: term.IsTerminal(int(os.Stdout.Fd()))}
-	command.Flags().VarP(p.format, "output", "o", "the format of the result")
-	cobra.CheckErr(command.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(p.format.values, cobra.ShellCompDirectiveNoFileComp)))
+	p.format.addTo(command, "output", "o", "the format of the result")
 	return p
 }
 
@@ -66,13 +71,20 @@ func (p *printer) wantsJSON() bool { return p.format.value == "json" }
 // show writes a result as one line of JSON, or calls asText.
 func show[T any](p *printer, result T, asText func()) {
 	if p.wantsJSON() {
-		_ = json.NewEncoder(p.out).Encode(result)
+		encoded, _ := json.Marshal(result) // results hold nothing that can fail
+		p.line(text.EscapeJSON(string(encoded)))
 	} else {
 		asText()
 	}
 }
 
 func (p *printer) line(words ...string) { _, _ = fmt.Fprintln(p.out, strings.Join(words, " ")) }
+
+// warn writes to standard error, which leaves the result fit for a program.
+func warn(words string) {
+	lines := mapped(strings.Split(strings.TrimSpace(words), "\n"), func(line string) string { return text.Plain(line, maxCell) })
+	fmt.Fprintln(os.Stderr, "lifeboat:", strings.Join(lines, "\n"))
+}
 
 // paint also makes a sender's text safe for the terminal.
 func (p *printer) paint(c colour, words string) string {
@@ -90,11 +102,15 @@ type row struct {
 }
 
 func (p *printer) table(header []string, rows []row) {
-	w := tabwriter.NewWriter(p.out, 0, 0, 3, ' ', 0)
+	var table strings.Builder
+	w := tabwriter.NewWriter(&table, 0, 0, 3, ' ', 0)
 	for _, r := range append([]row{{plain, header}}, rows...) {
 		_, _ = fmt.Fprintln(w, strings.Join(p.cells(r), "\t"))
 	}
 	_ = w.Flush()
+	for line := range strings.Lines(table.String()) {
+		p.line(strings.TrimSpace(line))
+	}
 }
 
 func (p *printer) cells(r row) []string {
@@ -111,6 +127,6 @@ func timeLeft(t time.Time) string {
 	case left < 0:
 		return "passed"
 	default:
-		return duration.HumanDuration(left)
+		return duration.HumanDuration(left.Round(time.Second))
 	}
 }

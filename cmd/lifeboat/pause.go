@@ -12,6 +12,8 @@ func newPause(cluster *connection, paused bool) *cobra.Command {
 	done := "Resumed."
 	if paused {
 		command.Use, command.Short = "pause", "Act only on forced notices from the cloud, until resume"
+		command.Long = "Hold back every drain but those that a forced notice from the cloud asks for, until resume. Notices are still\n" +
+			"recorded, cordons stay, and a node whose Interruptions end is given back. The pause outlasts a restart and a GitOps sync."
 		done = "Paused: only forced notices from the cloud are acted on. To go on, run: lifeboat resume"
 	}
 	out := newPrinter(command)

@@ -34,8 +34,8 @@ func newPlan(cluster *connection) *cobra.Command {
 		Long: "Show what a drain would do to each pod and when, and what would block it, under the running installation's policy.\n" +
 			"It changes nothing. It exits with 3 if the drain could not start now, or if --all finds anything.",
 		Example: "  lifeboat plan worker-7\n  lifeboat plan worker-7 --forced --deadline 2m\n  lifeboat plan --all",
-		Args:    cobra.MaximumNArgs(1), ValidArgsFunction: cluster.completeNodes,
-		RunE: func(command *cobra.Command, nodes []string) error { return p.run(command.Context(), nodes) },
+		Args:    nodesOrAll(&p.all, 1, "give one node, or --all"), ValidArgsFunction: cluster.completeNodes,
+		RunE: func(command *cobra.Command, nodes []string) error { return p.run(command.Context(), nodeNames(nodes)) },
 	}
 	p.out = newPrinter(command)
 	p.addFlags(command.Flags())
@@ -44,9 +44,6 @@ func newPlan(cluster *connection) *cobra.Command {
 }
 
 func (p *planCommand) run(ctx context.Context, nodes []string) error {
-	if p.all == (len(nodes) == 1) {
-		return badUsage("give one node, or --all")
-	}
 	ctx, cancel := context.WithTimeout(ctx, planTimeout)
 	defer cancel()
 	view, err := p.view(ctx)
@@ -92,19 +89,22 @@ func (p *planCommand) print(plan handler.Plan) {
 	if !plan.Deadline.IsZero() {
 		heading += ", with " + timeLeft(plan.Deadline) + " until its deadline,"
 	}
-	if len(plan.Blockers) == 0 {
+	switch {
+	case len(plan.Blockers) == 0:
 		p.out.line(heading, p.out.paint(green, "would start now."))
-	} else {
-		p.out.line(heading, p.out.paint(red, "would wait:"))
+	case plan.Start.IsZero():
+		p.out.line(heading, p.out.paint(red, "could not start now:"))
+	default:
+		p.out.line(heading, p.out.paint(yellow, "would start in "+timeLeft(plan.Start)+":"))
 	}
 	for _, blocker := range plan.Blockers {
-		p.out.line(" ", p.out.paint(plain, blocker))
+		p.out.line("  -", p.out.paint(plain, blocker.Message))
 	}
 	if plan.Mode != api.Forced && !plan.Escalation.IsZero() {
 		p.out.line("It would turn forced in", timeLeft(plan.Escalation)+", at", text.Stamp(plan.Escalation)+".")
 	}
 	if p.out.line(); len(plan.Pods) == 0 {
-		p.out.line("The node has no pods.")
+		p.out.line("No pod would be moved.")
 		return
 	}
 	colours := map[handler.Outlook]colour{handler.Evicted: green, handler.Surges: blue, handler.Waits: yellow, handler.Deleted: red, handler.Stays: plain}

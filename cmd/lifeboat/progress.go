@@ -4,14 +4,18 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
+	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/lifeboat/lifeboat/api"
 	"github.com/lifeboat/lifeboat/internal/kube"
 	"github.com/lifeboat/lifeboat/internal/mirror"
+	"github.com/lifeboat/lifeboat/internal/text"
 )
 
 // progress is an Interruption as the commands show it. It leaves out a hook's token.
@@ -43,18 +47,31 @@ func progressOf(i *api.Interruption) *progress {
 	if !status.ForcedAt.IsZero() {
 		p.Mode = api.Forced
 	}
+	if ended := map[api.End]api.Phase{api.Complete: api.Completed, api.Cancel: api.Cancelled}[spec.End]; ended != "" && !p.Phase.Finished() {
+		p.end(ended, string(ended)+" on request") // no controller may be left to say so
+	}
 	return p
 }
 
-var progressHeader = []string{"NODE", "PHASE", "MODE", "KIND", "TIME LEFT", "EVICTED", "DELETED", "LEFT", "MESSAGE"}
+func (p *progress) end(phase api.Phase, message string) {
+	p.Phase, p.WaitingFor, p.Message = phase, "", message
+}
+
+const maxCause = 40
+
+var progressHeader = []string{"NODE", "PHASE", "MODE", "CAUSE", "TIME LEFT", "EVICTED", "DELETED", "LEFT", "MESSAGE"}
 
 func (p progress) row() row {
 	c := map[api.Phase]colour{api.Waiting: yellow, api.Draining: blue, api.Drained: green}[p.Phase]
 	if p.WaitingFor.Blocked() {
 		c = red
 	}
+	if p.Phase.Finished() {
+		p.Deadline = time.Time{}
+	}
+	cause := strings.Trim(p.Kind+": "+p.Reason, ": ")
 	return row{cmp.Or(c, plain), []string{
-		p.Node, string(p.Phase), cmp.Or(string(p.Mode), "-"), cmp.Or(p.Kind, "-"), timeLeft(p.Deadline),
+		p.Node, string(p.Phase), cmp.Or(string(p.Mode), "-"), text.Plain(cmp.Or(cause, "-"), maxCause), timeLeft(p.Deadline),
 		fmt.Sprint(p.PodsEvicted), fmt.Sprint(p.PodsDeleted), fmt.Sprint(p.PodsLeft), p.Message,
 	}}
 }
@@ -63,39 +80,75 @@ func byNode(a, b progress) int {
 	return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Interruption, b.Interruption))
 }
 
-// refreshEvery is how often a live view is drawn. It reads a watch's copy, not the API server.
-const refreshEvery = 100 * time.Millisecond
+// overview is all Interruptions at one moment.
+type overview struct {
+	standing
+	Interruptions []progress `json:"interruptions"`
+}
 
-// follow shows all Interruptions to look, again and again, until that says it is done or ctx ends.
-func follow(ctx context.Context, client *kube.Client, look func([]progress) (done bool)) error {
+const (
+	// refreshEvery is how often a live view is drawn. It reads a watch's copy, not the API server.
+	refreshEvery = 100 * time.Millisecond
+	// askEvery is how often it asks for the installation's standing.
+	askEvery = 3 * time.Second
+)
+
+// follow shows the overview to look, again and again, until that says it is done or ctx ends.
+func (c *connection) follow(ctx context.Context, client *kube.Client, look func(overview) (done bool)) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	seen := mirror.New(mirror.From[*api.Interruption](client.Interruptions, mirror.Health(api.Resource)), progressOf)
 	if err := mirror.Load(ctx, seen); err != nil {
 		return err
 	}
+	var view overview
+	asking := rate.Sometimes{Interval: askEvery}
 	return wait.PollUntilContextCancel(ctx, refreshEvery, true, func(context.Context) (bool, error) {
-		all := mapped(seen.All(), func(p *progress) progress { return *p })
-		slices.SortFunc(all, byNode)
-		return look(all), nil
+		if err := seen.Fault(); err != nil {
+			view.Warning = "this may be out of date: " + err.Error()
+		} else {
+			asking.Do(func() { view.standing = c.standing(ctx, client) })
+		}
+		view.Interruptions = mapped(seen.All(), func(p *progress) progress { return *p })
+		slices.SortFunc(view.Interruptions, byNode)
+		return look(view), nil
 	})
 }
 
 // journal prints a line for each Interruption that has changed since it was last shown.
 type journal struct {
 	*printer
-	shown map[string]progress
+	shown  map[string]progress
+	warned string
 }
 
-func newJournal(out *printer) *journal { return &journal{out, map[string]progress{}} }
-
-func (j *journal) note(p progress) {
-	if j.shown[p.Interruption] == p {
-		return
+// note leaves out those that had finished before it began, unless it is to show them all.
+func (j *journal) note(view overview, all bool) {
+	if warning := view.standing.String(); warning != j.warned {
+		if j.warned = warning; warning != "" {
+			warn(warning)
+		}
 	}
-	j.shown[p.Interruption] = p
+	first, gone := j.shown == nil, j.shown
+	j.shown = make(map[string]progress, len(gone))
+	for _, p := range view.Interruptions {
+		if gone[p.Interruption] != p && (all || !first || !p.Phase.Finished()) {
+			j.print(p)
+		}
+		j.shown[p.Interruption] = p
+		delete(gone, p.Interruption)
+	}
+	for _, p := range slices.SortedFunc(maps.Values(gone), byNode) {
+		if !p.Phase.Finished() {
+			p.end(api.Cancelled, "The Interruption was deleted")
+			j.print(p)
+		}
+	}
+}
+
+func (j *journal) print(p progress) {
 	show(j.printer, p, func() {
 		cells := j.cells(p.row())
-		j.line(time.Now().Format(time.TimeOnly), cells[0], cells[1]+":", cells[len(cells)-1])
+		j.line(time.Now().Format(time.TimeOnly), cells[0], cells[1], "("+cells[2]+"):", cells[len(cells)-1])
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -11,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/lifeboat/lifeboat/api"
 	"github.com/lifeboat/lifeboat/drain"
@@ -39,8 +40,9 @@ func newRelease(cluster *connection) *cobra.Command {
 		Short: "End the drains of some nodes, and give the nodes back",
 		Long: "End the Interruptions that are active on some nodes, and wait until the controller has given the nodes back.\n" +
 			"Scheduled Interruptions stay, and so does a cordon that is not Lifeboat's. It exits with 3 if Lifeboat still holds a node.",
-		ValidArgsFunction: cluster.completeNodes,
-		RunE:              func(command *cobra.Command, nodes []string) error { return r.run(command.Context(), nodes) },
+		Example: "  lifeboat release worker-7\n  lifeboat release --all",
+		Args:    nodesOrAll(&r.all, math.MaxInt, "give some nodes, or --all"), ValidArgsFunction: cluster.completeNodes,
+		RunE: func(command *cobra.Command, nodes []string) error { return r.run(command.Context(), nodeNames(nodes)) },
 	}
 	r.out = newPrinter(command)
 	flags := command.Flags()
@@ -51,9 +53,6 @@ func newRelease(cluster *connection) *cobra.Command {
 }
 
 func (r *releaseCommand) run(ctx context.Context, names []string) error {
-	if r.all == (len(names) > 0) {
-		return badUsage("give some nodes, or --all")
-	}
 	client, err := r.cluster.client()
 	if err != nil {
 		return err
@@ -78,7 +77,14 @@ func (r *releaseCommand) run(ctx context.Context, names []string) error {
 	if r.all {
 		return r.clearAll(ctx, client, nodes.All())
 	}
-	return r.await(ctx, sets.New(names...), func(name string) *corev1.Node { return nodes.Get("", name) })
+	held := r.await(ctx, sets.New(names...), func(name string) *corev1.Node { return nodes.Get("", name) })
+	if held.Len() == 0 {
+		return nil
+	}
+	if why := r.cluster.standing(ctx, client).Warning; why != "" {
+		return answerNo("still held: %s, since %s. lifeboat release --all works without one", text.Few(sets.List(held)), why)
+	}
+	return answerNo("still held: %s. A node signal may still match: see lifeboat status --all", text.Few(sets.List(held)))
 }
 
 func (r *releaseCommand) endInterruptions(ctx context.Context, client *kube.Client, names sets.Set[string]) error {
@@ -95,19 +101,28 @@ func (r *releaseCommand) endInterruptions(ctx context.Context, client *kube.Clie
 			return answerNo("the cloud takes %s in %s (%s): add --force to release it anyway", i.Spec.Node.Name, timeLeft(i.Spec.Deadline.Time), i.Spec.Event.Kind)
 		}
 	}
-	return each(active, func(i api.Interruption) error {
-		end := api.Cancel
-		if i.Status.WaitingFor == api.ForEnd {
-			end = api.Complete
+	return each(active, func(i api.Interruption) error { return end(ctx, client, i.Name) })
+}
+
+// end completes an Interruption that has done its work, and cancels any other. It updates rather than
+// patches, so that the controller's own rights are enough.
+func end(ctx context.Context, client *kube.Client, name string) error {
+	return retry.RetryOnConflict(againstTheController, func() error {
+		i, err := client.Interruptions.Get(ctx, name, metav1.GetOptions{})
+		if err != nil || i.Spec.End != "" {
+			return err
 		}
-		_, err := client.Interruptions.Patch(ctx, i.Name, types.MergePatchType, fmt.Appendf(nil, `{"spec":{"end":%q}}`, end), metav1.PatchOptions{})
+		if i.Spec.End = api.Cancel; i.Status.WaitingFor == api.ForEnd {
+			i.Spec.End = api.Complete
+		}
+		_, err = client.Interruptions.Update(ctx, i, metav1.UpdateOptions{})
 		return err
 	})
 }
 
-// await waits for the controller to let go of some nodes.
-func (r *releaseCommand) await(ctx context.Context, held sets.Set[string], current func(string) *corev1.Node) error {
-	err := wait.PollUntilContextTimeout(ctx, refreshEvery, r.timeout, true, func(context.Context) (bool, error) {
+// await waits for the controller to let go of some nodes, and returns those that it still holds.
+func (r *releaseCommand) await(ctx context.Context, held sets.Set[string], current func(string) *corev1.Node) sets.Set[string] {
+	_ = wait.PollUntilContextTimeout(ctx, refreshEvery, r.timeout, true, func(context.Context) (bool, error) {
 		for _, name := range sets.List(held) {
 			if node := current(name); node == nil {
 				held.Delete(name)
@@ -118,10 +133,7 @@ func (r *releaseCommand) await(ctx context.Context, held sets.Set[string], curre
 		}
 		return held.Len() == 0, nil
 	})
-	if err != nil {
-		return answerNo("still held: %s. A node signal may still match (see lifeboat status --all), or the controller may not be running (see lifeboat release --all)", text.Few(sets.List(held)))
-	}
-	return nil
+	return held
 }
 
 // clearAll does the controller's part itself.

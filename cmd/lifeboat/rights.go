@@ -2,8 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"strings"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -14,6 +12,7 @@ import (
 	"github.com/lifeboat/lifeboat/internal/kube"
 	"github.com/lifeboat/lifeboat/internal/lease"
 	"github.com/lifeboat/lifeboat/internal/state"
+	"github.com/lifeboat/lifeboat/sources"
 )
 
 type right = authorizationv1.ResourceAttributes
@@ -67,17 +66,19 @@ func (d *doctorCommand) checkRights(ctx context.Context, client *kube.Client, na
 		}
 	}
 
+	finding := sources.Finding{Check: "the rights of " + user}
 	var missing []string
 	for _, r := range neededRights(namespace) {
-		var has bool
-		if has, err = allowed(r); err != nil {
+		if has, err := allowed(r); err != nil {
+			finding.Fault, finding.Mend, finding.Minor = "they could not be checked: "+err.Error(), "Run doctor in the controller's pod, or as an administrator.", true
 			break
 		} else if !has {
 			missing = append(missing, strings.TrimSuffix(r.Verb+" "+r.Resource+"/"+r.Subresource, "/"))
 		}
 	}
 	if len(missing) > 0 {
-		err = errors.Join(err, fmt.Errorf("it may not %s", strings.Join(missing, ", ")))
+		finding.Fault, finding.Minor = "it may not "+strings.Join(missing, ", "), false
+		finding.Mend = "Upgrade the chart, whose roles grant them. If the service account has another name, give --service-account."
 	}
-	d.note("the rights of "+user, err, "Upgrade the chart, whose roles grant them. If the service account has another name, give --service-account.")
+	d.findings = append(d.findings, finding)
 }

@@ -49,14 +49,18 @@ func (s *settings) loadFile() error {
 	if s.file == "" {
 		return nil
 	}
-	content, err := os.ReadFile(s.file)
-	if err != nil {
-		return fmt.Errorf("reading the config: %w", err)
-	}
-	if err := setting.Load(content, s.sections()...); err != nil {
-		return fmt.Errorf("%s: %w", s.file, err)
+	if err := s.readFile(); err != nil {
+		return fmt.Errorf("the config %s: %w", s.file, err)
 	}
 	return nil
+}
+
+func (s *settings) readFile() error {
+	content, err := os.ReadFile(s.file)
+	if err != nil {
+		return err
+	}
+	return setting.Load(content, s.sections()...)
 }
 
 // openSources returns the sources that are set up.

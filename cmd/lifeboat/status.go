@@ -33,11 +33,6 @@ func newStatus(cluster *connection) *cobra.Command {
 	return command
 }
 
-type overview struct {
-	Paused        bool       `json:"paused"`
-	Interruptions []progress `json:"interruptions"`
-}
-
 func (s *statusCommand) run(ctx context.Context) error {
 	client, err := s.cluster.client()
 	if err != nil {
@@ -51,10 +46,7 @@ func (s *statusCommand) run(ctx context.Context) error {
 		return err
 	}
 	all := mapped(stored, func(i api.Interruption) progress { return *progressOf(&i) })
-	view := overview{Interruptions: s.wanted(append(all, heldWithoutCause(ctx, client, all)...))}
-	if found, err := s.cluster.findInstallation(ctx, client); err == nil { // the right to read Interruptions is enough
-		view.Paused = found.Paused
-	}
+	view := overview{s.cluster.standing(ctx, client), s.wanted(append(all, heldWithoutCause(ctx, client, all)...))}
 	slices.SortFunc(view.Interruptions, byNode)
 	show(s.out, view, func() { view.print(s.out) })
 	return nil
@@ -83,8 +75,8 @@ func heldWithoutCause(ctx context.Context, client *kube.Client, all []progress) 
 }
 
 func (o overview) print(out *printer) {
-	if o.Paused {
-		out.line(out.paint(yellow, "Lifeboat is paused: only forced notices from the cloud are acted on."))
+	if warning := o.standing.String(); warning != "" {
+		out.line(out.paint(yellow, "Warning: "+warning))
 	}
 	if len(o.Interruptions) == 0 {
 		out.line("No node is interrupted.")
@@ -95,21 +87,17 @@ func (o overview) print(out *printer) {
 
 // keepShowing redraws the table on a terminal, and elsewhere prints a line for each change.
 func (s *statusCommand) keepShowing(ctx context.Context, client *kube.Client) error {
-	lines, drawn := newJournal(s.out), ""
-	err := follow(ctx, client, func(all []progress) bool {
+	lines, drawn := journal{printer: s.out}, ""
+	err := s.cluster.follow(ctx, client, func(view overview) bool {
 		if !s.out.terminal || s.out.wantsJSON() {
-			for _, p := range all {
-				if _, shown := lines.shown[p.Interruption]; shown || s.all || !p.Phase.Finished() {
-					lines.note(p)
-				}
-			}
+			lines.note(view, s.all)
 			return false
 		}
 		var screen bytes.Buffer
-		overview{Interruptions: s.wanted(all)}.print(&printer{&screen, s.out.format, true})
+		overview{view.standing, s.wanted(view.Interruptions)}.print(&printer{&screen, s.out.format, true})
 		if screen.String() != drawn {
 			drawn = screen.String()
-			s.out.line("\x1b[H\x1b[2J" + drawn)
+			s.out.line("\x1b[H\x1b[J" + drawn)
 		}
 		return false
 	})

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -22,13 +23,11 @@ func (t *termFlags) addFlags(flags *pflag.FlagSet) {
 		var left setting.Duration
 		if left.UnmarshalText([]byte(value)) == nil {
 			t.deadline = time.Now().Add(left.Duration).Round(time.Second)
-			return nil
+		} else if t.deadline, err = setting.Time(value); err != nil {
+			return fmt.Errorf("not a duration such as 2m, and %w", err)
 		}
-		if t.deadline, err = setting.Time(value); err != nil {
-			return fmt.Errorf("neither a duration such as 2m nor a time: %w", err)
-		}
-		if t.deadline.Before(time.Now()) {
-			return fmt.Errorf("%s has passed, which would leave each pod one second", value)
+		if time.Until(t.deadline) < time.Second {
+			return errors.New("it has passed, which would leave each pod one second")
 		}
 		return nil
 	})
