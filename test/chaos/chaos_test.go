@@ -23,9 +23,9 @@ import (
 const (
 	// pace is the mean time from one event to the next.
 	pace = 80 * time.Millisecond
-	// catchUp bounds the time from the last fault to the last story's end.
-	catchUp = 3 * time.Minute
-	tick    = 20 * time.Millisecond
+	// patience is how long it may be, once every story has begun, until the next one ends.
+	patience = time.Minute
+	tick     = 20 * time.Millisecond
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }
@@ -43,7 +43,7 @@ func TestNoNoticeIsLost(t *testing.T) {
 		r.spawn(func(a *actor) { s.play(a, time.Duration(i*events)*pace/time.Duration(len(r.stories))) })
 	}
 	faults.spawn()
-	r.play(r.faultsEnd.Add(catchUp))
+	r.play()
 	r.Eventually("every message is deleted from the queue", r.Queue.Empty)
 	r.Eventually("every event is acknowledged", r.witness.streamIsRead)
 	r.Sleep(time.Second) // for a late duplicate to do its harm
@@ -116,20 +116,22 @@ func (a *actor) between(least, most time.Duration) time.Duration {
 }
 
 // play gives the actors their turns until all have ended.
-func (r *run) play(limit time.Time) {
-	for len(r.actors) > 0 {
-		if time.Now().After(limit) {
+func (r *run) play() {
+	for lastEnd := time.Now(); len(r.actors) > 0; {
+		if min(time.Since(r.faultsEnd), time.Since(lastEnd)) > patience {
 			for _, a := range r.actors[:min(len(r.actors), 20)] {
 				r.T.Errorf("still waiting for %s", a.awaits())
 			}
 			r.T.Fatalf("%d stories did not reach their end", len(r.actors))
 		}
 		r.actors = slices.DeleteFunc(r.actors, func(a *actor) bool {
-			if !a.ready() {
-				return false
+			for a.ready() {
+				if _, goesOn := a.resume(); !goesOn {
+					lastEnd = time.Now()
+					return true
+				}
 			}
-			_, goesOn := a.resume()
-			return !goesOn
+			return false
 		})
 		r.Sleep(tick)
 	}
