@@ -28,6 +28,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Lifeboat keeps failing to store notices from {{ $labels.source }}.
+      - alert: LifeboatRequestsForbidden
+        # No wait, since a Spot node is gone, and its retries with it, within two minutes.
+        expr: sum(increase(lifeboat_requests_forbidden_total[15m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: The API server has forbidden a write that Lifeboat needs.
 
       # Senders are not being served well.
       - alert: LifeboatNoticesRefused

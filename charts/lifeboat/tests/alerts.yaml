@@ -68,6 +68,18 @@ tests:
           - exp_labels: {severity: warning, source: nats}
             exp_annotations: {summary: Lifeboat keeps failing to answer senders on nats.}
 
+  - name: a short burst of forbidden writes
+    interval: 1m
+    input_series:
+      - {series: lifeboat_requests_forbidden_total, values: 0 0 40+0x20}
+    alert_rule_test:
+      - {alertname: LifeboatRequestsForbidden, eval_time: 1m}
+      - alertname: LifeboatRequestsForbidden
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: The API server has forbidden a write that Lifeboat needs.}
+
   - name: the first refusal fires as a later one does, and a missed scrape does not
     interval: 1m
     input_series:
