@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lifeboat/lifeboat/drain"
 )
@@ -75,7 +76,9 @@ func (c *Cluster) Risks(ctx context.Context, notice time.Duration) ([]Risk, erro
 }
 
 func risksOn(node string, pods []*drain.Pod, spread map[types.UID]map[string]int, path forcedPath) (risks []Risk) {
-	for _, pod := range where(pods, func(pod *drain.Pod) bool { return pod.ToMove() && !pod.Finished() }) {
+	pods, named := where(pods, func(pod *drain.Pod) bool { return pod.ToMove() && !pod.Finished() }), sets.New[types.UID]()
+	slices.SortFunc(pods, func(a, b *drain.Pod) int { return cmp.Compare(a.Name, b.Name) })
+	for _, pod := range pods {
 		add := func(kind RiskKind, format string, args ...any) {
 			risks = append(risks, Risk{node, pod.String(), kind, fmt.Sprintf(format, args...)})
 		}
@@ -84,9 +87,10 @@ func risksOn(node string, pods []*drain.Pod, spread map[types.UID]map[string]int
 		case surges:
 		case owner == nil:
 			add(SingleReplica, "it has no controller to bring it back")
-		case owner.Kind == "Job" || len(spread[owner.UID]) > 1:
+		case owner.Kind == "Job" || len(spread[owner.UID]) > 1 || named.Has(owner.UID):
 		case spread[owner.UID][node] > 1:
-			add(SingleNode, "all %d pods of %s %s are on this node", spread[owner.UID][node], owner.Kind, owner.Name)
+			named.Insert(owner.UID)
+			add(SingleNode, "%s %s has %d pods, all on this node", owner.Kind, owner.Name, spread[owner.UID][node])
 		default:
 			add(SingleReplica, "it is the only pod of %s %s", owner.Kind, owner.Name)
 		}

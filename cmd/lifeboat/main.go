@@ -100,7 +100,8 @@ func nodesOrAll(all *bool, most int, usage string) cobra.PositionalArgs {
 // variableOf names the variable that stands in for a flag, if one does. Settings have one. What is done to a
 // node has to be typed, so that a forgotten LIFEBOAT_ALL cannot widen a release.
 func variableOf(command *cobra.Command, flag *pflag.Flag) string {
-	if command.Flags().Lookup("config") == nil && command.Root().PersistentFlags().Lookup(flag.Name) == nil {
+	isSetting := command.Flags().Lookup("config") != nil && flag.Name != "output"
+	if !isSetting && command.Root().PersistentFlags().Lookup(flag.Name) == nil {
 		return ""
 	}
 	return "LIFEBOAT_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))

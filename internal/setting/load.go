@@ -9,8 +9,10 @@ import (
 	"io"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -28,6 +30,9 @@ type Section any
 // Load reads a YAML or JSON config over the defaults in its sections. Every unknown key and bad value is
 // reported with its line and path, which yaml.Decoder does not do for a type's own errors.
 func Load(file []byte, into ...Section) error {
+	if utf8.Valid(file) {
+		file = bytes.ReplaceAll(file, []byte("\u00a0"), []byte(" ")) // as pasted from a web page
+	}
 	var root *yaml.Node
 	for decoder := yaml.NewDecoder(bytes.NewReader(file)); ; {
 		var document yaml.Node
@@ -38,7 +43,7 @@ func Load(file []byte, into ...Section) error {
 			}
 			return decodeFields(root, "", topLevel(into))
 		case err != nil:
-			return err
+			return explain(err, file)
 		case isNull(document.Content[0]):
 		case root != nil:
 			return fmt.Errorf("line %d: a second YAML document: the config is one", document.Line)
@@ -46,6 +51,16 @@ func Load(file []byte, into ...Section) error {
 			root = document.Content[0]
 		}
 	}
+}
+
+var tabOrFence = regexp.MustCompile("(?m)^ *(\t|```)")
+
+// explain adds the likely cause to a syntax error, which the parser words as a character that starts no token.
+func explain(err error, file []byte) error {
+	if at := tabOrFence.FindIndex(file); at != nil {
+		return fmt.Errorf("%w (line %d begins with a tab or a Markdown fence, and YAML allows neither)", err, 1+bytes.Count(file[:at[0]], []byte("\n")))
+	}
+	return err
 }
 
 // Dump writes the structs that Load fills as one YAML document.

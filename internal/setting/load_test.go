@@ -82,6 +82,7 @@ func TestAFileIsReadHoweverItWasSaved(t *testing.T) {
 	for name, file := range map[string]string{
 		"byte order mark":  "\ufeff" + clean,
 		"CRLF":             strings.ReplaceAll(clean, "\n", "\r\n"),
+		"no-break spaces":  strings.ReplaceAll(clean, " ", "\u00a0"),
 		"UTF-16LE":         utf16(unicode.LittleEndian),
 		"UTF-16BE":         utf16(unicode.BigEndian),
 		"document markers": "---\n" + clean + "---\n",
@@ -116,7 +117,8 @@ func TestAFaultIsNamedWithItsLineAndPath(t *testing.T) {
 		"scope:\n  pool: gpu":                     "line 2: scope: must be a label selector on one line",
 		"scope: pool gpu":                         `line 1: scope: "pool gpu" is not a label selector`,
 		"scope: a=b\n---\nscope: c=d":             "line 2: a second YAML document",
-		"limits:\n\troom: true":                   "line 2",
+		"limits:\n\troom: true":                   "line 2 begins with a tab",
+		"```yaml\nscope: a=b\n```":                "line 1 begins with a tab or a Markdown fence",
 		"scope: a b\nlimits: {share: 1, room: 7}": "\nline 2: limits.room:",
 	} {
 		assert.ErrorContains(t, setting.Load([]byte(file), defaults()), want, file)
