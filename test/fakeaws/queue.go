@@ -116,7 +116,7 @@ func (q *Queue) take(limit int, hideFor time.Duration) (taken []*message) {
 		}
 	}
 	if q.visible = rest; len(passed) > 0 {
-		q.visible = append(passed, rest...)
+		q.visible = slices.Concat(passed, rest)
 	}
 	for _, m := range taken {
 		delete(q.receipts, m.receipt)
