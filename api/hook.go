@@ -11,14 +11,14 @@ type Hook struct {
 	Token string `json:"token,omitempty"`
 	// StartedAt is when the instance began to wait.
 	// +kubebuilder:validation:Type=string
-	// +kubebuilder:validation:Pattern=`^[-0-9]+T[0-9:]+(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$`
+	// +kubebuilder:validation:Pattern=`^[-0-9]+T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$`
 	StartedAt metav1.Time `json:"startedAt,omitempty,omitzero"`
 
 	// TimeoutSeconds is the hook's heartbeat timeout, once it has been read.
 	TimeoutSeconds int32 `json:"timeoutSeconds,omitempty"`
 	// HeartbeatAt is when the last heartbeat was sent.
 	// +kubebuilder:validation:Type=string
-	// +kubebuilder:validation:Pattern=`^[-0-9]+T[0-9:]+(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$`
+	// +kubebuilder:validation:Pattern=`^[-0-9]+T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$`
 	HeartbeatAt metav1.Time `json:"heartbeatAt,omitempty,omitzero"`
 	// HeartbeatDenied says that the IAM role may not send heartbeats.
 	HeartbeatDenied bool `json:"heartbeatDenied,omitempty"`
@@ -27,7 +27,7 @@ type Hook struct {
 	Outcome HookOutcome `json:"outcome,omitempty"`
 	// EndedAt is when the outcome became known.
 	// +kubebuilder:validation:Type=string
-	// +kubebuilder:validation:Pattern=`^[-0-9]+T[0-9:]+(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$`
+	// +kubebuilder:validation:Pattern=`^[-0-9]+T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$`
 	EndedAt metav1.Time `json:"endedAt,omitempty,omitzero"`
 }
 

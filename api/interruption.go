@@ -96,11 +96,11 @@ type Terms struct {
 	Reason string `json:"reason,omitempty"`
 	// NotBefore is the earliest time at which anything is done.
 	// +kubebuilder:validation:Type=string
-	// +kubebuilder:validation:Pattern=`^[-0-9]+T[0-9:]+(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$`
+	// +kubebuilder:validation:Pattern=`^[-0-9]+T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$`
 	NotBefore metav1.Time `json:"notBefore,omitempty,omitzero"`
 	// Deadline is when the machine goes, whatever Lifeboat does.
 	// +kubebuilder:validation:Type=string
-	// +kubebuilder:validation:Pattern=`^[-0-9]+T[0-9:]+(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$`
+	// +kubebuilder:validation:Pattern=`^[-0-9]+T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$`
 	Deadline metav1.Time `json:"deadline,omitempty,omitzero"`
 	// +kubebuilder:default=manual
 	Until Until `json:"until,omitempty"`
@@ -116,17 +116,17 @@ type Terms struct {
 
 	// DownAt is when the machine stops. The Interruption completes if the node turns Ready after that.
 	// +kubebuilder:validation:Type=string
-	// +kubebuilder:validation:Pattern=`^[-0-9]+T[0-9:]+(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$`
+	// +kubebuilder:validation:Pattern=`^[-0-9]+T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$`
 	DownAt metav1.Time `json:"downAt,omitempty,omitzero"`
 	// PoweredOff says that the cloud reports the machine as stopped or terminated.
 	PoweredOff bool `json:"poweredOff,omitempty"`
 	// RebootAfter is the time before which a reboot does not end the Interruption.
 	// +kubebuilder:validation:Type=string
-	// +kubebuilder:validation:Pattern=`^[-0-9]+T[0-9:]+(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$`
+	// +kubebuilder:validation:Pattern=`^[-0-9]+T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$`
 	RebootAfter metav1.Time `json:"rebootAfter,omitempty,omitzero"`
 	// ExpiresAt is when the Interruption completes by itself.
 	// +kubebuilder:validation:Type=string
-	// +kubebuilder:validation:Pattern=`^[-0-9]+T[0-9:]+(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$`
+	// +kubebuilder:validation:Pattern=`^[-0-9]+T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$`
 	ExpiresAt metav1.Time `json:"expiresAt,omitempty,omitzero"`
 
 	// Hook is the lifecycle action that waits for this Interruption.

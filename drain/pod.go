@@ -73,6 +73,7 @@ type Pod struct {
 	// Failures holds what was last tried in vain, if nothing that bears on it has changed since.
 	Failures map[Action]Failure
 
+	past   *history
 	seenBy *mirror.Mirror[*corev1.Pod, Facts]
 }
 

@@ -1,7 +1,6 @@
 package drain
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -159,13 +158,21 @@ func (w *Watch) take(ctx context.Context, step Step) Result {
 
 // note puts a result in its pod's history, and returns what of it the caller needs to hear.
 func (w *Watch) note(result Result) Result {
-	past := cmp.Or(w.history[result.Pod.UID], &history{}) // a late result's pod may be gone
-	if result.Err == nil {
-		past.told = past.told || result.Outcome != ""
-		return result
+	past := result.Pod.past
+	if errors.Is(result.Err, errSlow) {
+		past.unanswered = result.Action
+	} else if past.unanswered == result.Action {
+		past.unanswered = ""
+		delete(past.failures, result.Action)
 	}
-	if errors.Is(result.Err, gate.ErrOutdated) || errors.Is(result.Err, context.Canceled) {
-		return Result{Step: result.Step} // it did not fail, and is decided again at once
+	switch {
+	case result.Err == nil && !past.told:
+		past.told = result.Outcome != ""
+		return result
+	case result.Err == nil: // a slow eviction and the last call's delete can both succeed
+		return Result{Step: result.Step}
+	case errors.Is(result.Err, gate.ErrOutdated), errors.Is(result.Err, context.Canceled): // it is decided again at once
+		return Result{Step: result.Step}
 	}
 	failure := Failure{Reason: text.Plain(result.Err.Error(), maxReason), ByBudget: errors.Is(result.Err, errBudget), RetryAt: time.Now().Add(retry.After)}
 	if failure.ByBudget || errors.Is(result.Err, errSlow) {

@@ -58,6 +58,8 @@ type history struct {
 	failures map[Action]Failure
 	// failedIn is the circumstances of those failures.
 	failedIn string
+	// unanswered is a step that is still in flight, which no change of circumstances should repeat.
+	unanswered Action
 }
 
 // Watch starts to follow a node until ctx ends or Stop is called. It calls changed, which must not block,
@@ -115,7 +117,7 @@ func (w *Watch) Contents(node *corev1.Node) *Contents {
 	}
 	w.findBudgets(contents.Pods)
 	for _, pod := range contents.Pods {
-		if past := w.history[pod.UID]; past.failedIn == circumstances(pod) {
+		if past := pod.past; past.failedIn == circumstances(pod) || past.unanswered != "" {
 			pod.Failures = past.failures
 		}
 	}
@@ -173,7 +175,7 @@ func toleratesCordon(pod *Facts) bool {
 func (w *Watch) surround(facts *Facts, node *corev1.Node, marks Marks) *Pod {
 	past := w.history[facts.UID]
 	pod := &Pod{
-		seenBy: w.pods, Facts: facts, Told: facts.Terminating() || past.told, Returned: past.returned && w.cordoned,
+		past: past, seenBy: w.pods, Facts: facts, Told: facts.Terminating() || past.told, Returned: past.returned && w.cordoned,
 		Own: facts.Namespace == w.namespace && facts.Labels["app.kubernetes.io/name"] == "lifeboat",
 	}
 	if pod.ToMove() || pod.Surged != nil && !pod.Told {

@@ -44,8 +44,7 @@ type Fleet struct {
 	Candidates []*Candidate
 	// Unconfirmed names the nodes whose cordon was sent and may or may not have landed.
 	Unconfirmed sets.Set[string]
-	// Moving is the pods that drains under way still need room for.
-	Moving []*drain.Pod
+	Moving      Moving
 	// Members lists the nodes of an event, and Usage sums the requests on a node.
 	Members func(eventKey string) []string
 	Usage   func(node string) (used drain.Resources, known bool)
@@ -138,11 +137,12 @@ func (a *admission) judge(c *Candidate) Verdict {
 	if why := cmp.Or(a.lacksPlace(c), a.sharesControlPlane(c)); why != "" {
 		return Verdict{wait: wait{api.ForPlace, why}}
 	}
-	if c.Unseen {
+	needsRoom := a.Policy.Voluntary.RequireRoom && c.Evicts
+	if c.Unseen || needsRoom && a.Moving.Unseen {
 		a.givePlace(c) // for this round, so that no later node overtakes it
 		return Verdict{Look: true}
 	}
-	if a.Policy.Voluntary.RequireRoom && c.Evicts {
+	if needsRoom {
 		if homeless := a.makeRoom(c); homeless != nil {
 			return Verdict{Look: true, wait: wait{api.ForRoom, fmt.Sprintf("Waiting for room: pod %s fits on no other node that is Ready and not cordoned", homeless)}}
 		}

@@ -157,8 +157,11 @@ func TestRoomIsGivenAwayOnlyOnce(t *testing.T) {
 
 	f = aFleet(5, aNode("b"), aNode("spare"))
 	f.waiting("b", aPod("q", needing(5)))
-	f.Moving = []*drain.Pod{aPod("p", needing(5)), aPod("r", needing(5))}
+	f.Moving.Pods = []*drain.Pod{aPod("p", needing(5)), aPod("r", needing(5))}
 	assert.Empty(t, f.admits(), "against drains under way")
+
+	f.Moving = Decide(with(new(maintenance(aNode("n", heldAt(drain.Voluntary)))), func(s *Situation) { s.Contents = nil }).after(0)).Moving
+	assert.Empty(t, f.admits(), "nor while their pods are being listed")
 }
 
 func TestUsageThatCannotBeReadIsNoRoom(t *testing.T) {

@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/lifeboat/lifeboat/api"
-	"github.com/lifeboat/lifeboat/drain"
 	"github.com/lifeboat/lifeboat/internal/gate"
 	"github.com/lifeboat/lifeboat/internal/retry"
 )
@@ -32,7 +31,7 @@ type admitter struct {
 
 	mu         sync.Mutex
 	candidates map[string]*Candidate
-	moving     map[string][]*drain.Pod
+	moving     map[string]Moving
 	verdicts   map[string]Verdict
 }
 
@@ -45,7 +44,7 @@ type attempt struct {
 func newAdmitter(t *term) *admitter {
 	return &admitter{
 		term: t, usage: newUsage(t.Cluster), nudged: make(chan struct{}, 1),
-		unconfirmed: map[string]attempt{}, candidates: map[string]*Candidate{}, moving: map[string][]*drain.Pod{},
+		unconfirmed: map[string]attempt{}, candidates: map[string]*Candidate{}, moving: map[string]Moving{},
 	}
 }
 
@@ -63,7 +62,7 @@ func (a *admitter) podMoved() { a.usage.outdate() }
 func (a *admitter) update(node string, d Decision) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if d.Candidate != nil || a.candidates[node] != nil || len(d.Moving) < len(a.moving[node]) {
+	if d.Candidate != nil || a.candidates[node] != nil || len(d.Moving.Pods) < len(a.moving[node].Pods) || a.moving[node].Unseen {
 		a.nudge()
 	}
 	delete(a.candidates, node)
@@ -73,7 +72,7 @@ func (a *admitter) update(node string, d Decision) {
 	} else {
 		delete(a.verdicts, node)
 	}
-	if len(d.Moving) > 0 {
+	if len(d.Moving.Pods) > 0 || d.Moving.Unseen {
 		a.moving[node] = d.Moving
 	}
 }
@@ -108,7 +107,12 @@ func (a *admitter) run(ctx context.Context) {
 // deciding took, which keeps a large fleet from taking more than half a core.
 func (a *admitter) round(ctx context.Context) (wake time.Time, rest time.Duration) {
 	a.mu.Lock()
-	candidates, moving := slices.Collect(maps.Values(a.candidates)), slices.Concat(slices.Collect(maps.Values(a.moving))...)
+	candidates, moving := slices.Collect(maps.Values(a.candidates)), Moving{}
+	if len(candidates) > 0 {
+		for _, more := range a.moving {
+			moving = moving.plus(more)
+		}
+	}
 	a.mu.Unlock()
 	if len(candidates) == 0 {
 		a.usage.forget()

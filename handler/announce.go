@@ -46,7 +46,8 @@ func (p *pass) announceSteps(results []drain.Result) {
 
 // announceStep tells of a pod being told to stop, or of a step that failed.
 func (p *pass) announceStep(result drain.Result) {
-	if _, failedBefore := result.Pod.Failures[result.Action]; countForbidden(result.Err) != nil && !failedBefore {
+	if step := string(result.Pod.UID) + string(result.Action); countForbidden(result.Err) != nil && !p.warned.Has(step) {
+		p.warned.Insert(step)
 		slog.Warn("a step failed; it will be tried again", "node", p.subject, "pod", result.Pod.String(), "action", result.Action, "error", result.Err)
 	}
 	if result.Outcome == "" {

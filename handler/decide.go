@@ -47,8 +47,7 @@ type Decision struct {
 	Fates []Fate
 	// Candidate is set while the node waits for admission.
 	Candidate *Candidate
-	// Moving is the pods that the drain, once under way, still needs room for.
-	Moving []*drain.Pod
+	Moving    Moving
 	// NeedsPods asks for Contents.
 	NeedsPods bool
 	// Wake is when the answer changes even if nothing else does.
@@ -141,7 +140,7 @@ func (d *decider) take(stage drain.Stage) {
 	d.Want.Stage, d.Want.OffLoadBalancers = stage, d.marks.OffLoadBalancers
 	d.noteBootID(d.Active...)
 	if stage.Draining() {
-		d.Moving = d.pods(d.needsRoom)
+		d.Moving = Moving{Pods: d.pods(d.needsRoom), Unseen: d.Contents == nil}
 	}
 }
 

@@ -3,6 +3,7 @@ package handler
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/lifeboat/lifeboat/api"
 	"github.com/lifeboat/lifeboat/drain"
@@ -77,7 +78,13 @@ func (d *decider) tidyPods() {
 	if marked && d.Want.Stage == drain.Unmarked {
 		d.Want.Stage = drain.Noted
 	}
-	d.NeedsPods = d.NeedsPods || d.Want.Stage != drain.Unmarked
+	d.NeedsPods = d.NeedsPods || d.Want.Stage != drain.Unmarked || slices.ContainsFunc(d.Interruptions, d.justLostItsNode)
+}
+
+// justLostItsNode is for a node that is deleted and registers again: its pods stay, and its record does not.
+func (d *decider) justLostItsNode(i *api.Interruption) bool {
+	status := d.status(i)
+	return status.Phase == api.Completed && !isFor(i, d.Node) && !d.reached(status.Entered(api.Completed).Add(time.Minute))
 }
 
 // markDeadMachine lets StatefulSets and volumes move at once. On a machine that still runs, that would

@@ -13,6 +13,17 @@ import (
 	"github.com/lifeboat/lifeboat/drain"
 )
 
+// Moving is the pods that drains under way still need room for.
+type Moving struct {
+	Pods []*drain.Pod
+	// Unseen says that some are not known yet, as just after a cordon or a change of leader.
+	Unseen bool
+}
+
+func (m Moving) plus(more Moving) Moving {
+	return Moving{append(m.Pods, more.Pods...), m.Unseen || more.Unseen}
+}
+
 // needsRoom reports whether a pod has yet to be recreated on another node, with nothing serving meanwhile.
 func (d *decider) needsRoom(pod *drain.Pod) bool {
 	switch {
@@ -111,7 +122,7 @@ func (a *admission) openRoom() {
 			a.room.hosts, a.room.byName[node.Name] = append(a.room.hosts, h), h
 		}
 	}
-	for _, pod := range largestFirst(a.Moving) {
+	for _, pod := range largestFirst(a.Moving.Pods) {
 		if h := a.hostFor(pod); h != nil {
 			h.lodge(pod)
 		}

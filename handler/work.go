@@ -22,6 +22,8 @@ type work struct {
 	behindSince time.Time
 	// announced holds the causes of blocking that have been announced.
 	announced sets.Set[api.Cause]
+	// warned holds the steps whose failure has been logged, and lastError the pass's own.
+	warned    sets.Set[string]
 	lastError string
 	idle      bool
 
@@ -43,7 +45,7 @@ func (t *term) claim(subject string) *work {
 	t.mu.Lock()
 	w := t.work[subject]
 	if w == nil {
-		w = &work{unreported: map[string]map[drain.Outcome]int32{}, announced: sets.New[api.Cause]()}
+		w = &work{unreported: map[string]map[drain.Outcome]int32{}, announced: sets.New[api.Cause](), warned: sets.New[string]()}
 		t.work[subject] = w
 	}
 	w.claims++

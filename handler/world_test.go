@@ -37,7 +37,7 @@ type machine struct {
 	watched   bool
 	verdict   Verdict
 	candidate *Candidate
-	moving    []*drain.Pod
+	moving    Moving
 }
 
 func newWorld(t *rapid.T) *world {
@@ -155,7 +155,7 @@ func (w *world) round(writes int) {
 		return used, true
 	}}
 	for _, m := range w.machines {
-		byName[m.node.Name], fleet.Nodes, fleet.Moving = m, append(fleet.Nodes, m.node), append(fleet.Moving, m.moving...)
+		byName[m.node.Name], fleet.Nodes, fleet.Moving = m, append(fleet.Nodes, m.node), fleet.Moving.plus(m.moving)
 		if m.candidate != nil {
 			fleet.Candidates = append(fleet.Candidates, with(new(*m.candidate), func(c *Candidate) { c.Node = m.node }))
 		}
@@ -170,7 +170,7 @@ func (w *world) round(writes int) {
 
 func (w *world) restart() {
 	for _, m := range w.machines {
-		m.watched, m.verdict, m.candidate, m.moving = false, Verdict{}, nil, nil
+		m.watched, m.verdict, m.candidate, m.moving = false, Verdict{}, nil, Moving{}
 	}
 }
 

@@ -80,13 +80,13 @@ spec:
                 description: Deadline is when the machine goes, whatever Lifeboat
                   does.
                 format: date-time
-                pattern: ^[-0-9]+T[0-9:]+(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$
+                pattern: ^[-0-9]+T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$
                 type: string
               downAt:
                 description: DownAt is when the machine stops. The Interruption completes
                   if the node turns Ready after that.
                 format: date-time
-                pattern: ^[-0-9]+T[0-9:]+(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$
+                pattern: ^[-0-9]+T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$
                 type: string
               end:
                 description: End ends an Interruption. Unlike deleting it, this holds
@@ -127,7 +127,7 @@ spec:
               expiresAt:
                 description: ExpiresAt is when the Interruption completes by itself.
                 format: date-time
-                pattern: ^[-0-9]+T[0-9:]+(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$
+                pattern: ^[-0-9]+T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$
                 type: string
               hook:
                 description: Hook is the lifecycle action that waits for this Interruption.
@@ -135,14 +135,14 @@ spec:
                   endedAt:
                     description: EndedAt is when the outcome became known.
                     format: date-time
-                    pattern: ^[-0-9]+T[0-9:]+(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$
+                    pattern: ^[-0-9]+T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$
                     type: string
                   group:
                     type: string
                   heartbeatAt:
                     description: HeartbeatAt is when the last heartbeat was sent.
                     format: date-time
-                    pattern: ^[-0-9]+T[0-9:]+(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$
+                    pattern: ^[-0-9]+T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$
                     type: string
                   heartbeatDenied:
                     description: HeartbeatDenied says that the IAM role may not send
@@ -162,7 +162,7 @@ spec:
                   startedAt:
                     description: StartedAt is when the instance began to wait.
                     format: date-time
-                    pattern: ^[-0-9]+T[0-9:]+(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$
+                    pattern: ^[-0-9]+T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$
                     type: string
                   timeoutSeconds:
                     description: TimeoutSeconds is the hook's heartbeat timeout, once
@@ -224,7 +224,7 @@ spec:
               notBefore:
                 description: NotBefore is the earliest time at which anything is done.
                 format: date-time
-                pattern: ^[-0-9]+T[0-9:]+(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$
+                pattern: ^[-0-9]+T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$
                 type: string
               poweredOff:
                 description: PoweredOff says that the cloud reports the machine as
@@ -238,7 +238,7 @@ spec:
                 description: RebootAfter is the time before which a reboot does not
                   end the Interruption.
                 format: date-time
-                pattern: ^[-0-9]+T[0-9:]+(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$
+                pattern: ^[-0-9]+T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$
                 type: string
               skipAdmission:
                 description: SkipAdmission lets the cordon mode start at once.
