@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/lifeboat/lifeboat/api"
 	"github.com/lifeboat/lifeboat/test/fakeaws"
@@ -156,7 +157,6 @@ func TestARouterWithAnHourOfGraceBehindABudgetIsWaitedFor(t *testing.T) {
 	assert.Equal(t, time.Hour, stop.Grace)
 	assert.Contains(t, awaitStatus(c, i, api.Draining, api.ForExit), "default/router")
 
-	c.Finish(router)
-	c.Delete(router)
+	c.Must(c.Client.Delete(c.Ctx, router, client.GracePeriodSeconds(0))) // as its kubelet does once it has exited
 	awaitDrained(c, i)
 }
