@@ -175,7 +175,7 @@ func (w *Watch) note(result Result) Result {
 		return Result{Step: result.Step}
 	}
 	failure := Failure{Reason: text.Plain(result.Err.Error(), maxReason), ByBudget: errors.Is(result.Err, errBudget), RetryAt: time.Now().Add(retry.After)}
-	if failure.ByBudget || errors.Is(result.Err, errSlow) {
+	if failure.ByBudget || errors.Is(result.Err, errSlow) && result.Action != LastCall {
 		failure.RetryAt = time.Now().Add(askAgain)
 	}
 	if now := circumstances(result.Pod); past.failedIn != now {
