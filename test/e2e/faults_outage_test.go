@@ -47,6 +47,10 @@ func TestAfterAnOutageOfTheAPIServerTheEarliestDeadlinesComeFirst(t *testing.T) 
 	queued, published := c.AddNode(), c.AddNode()
 	c.Fill(append(nodes, queued, published), "web", 6)
 	replica := c.StartLeader(rig.Linked)
+	c.Eventually("the leader has made the stream", func() bool {
+		_, err := c.NATS.JetStream.StreamNameBySubject(c.Ctx, rig.EventSubject)
+		return err == nil
+	})
 
 	replica.API.Cut()
 	c.Queue.Send(fakeaws.Spot(queued.Instance, fakeaws.SpotNotice))
@@ -159,12 +163,11 @@ func TestAMissingRightIsNamedOnceAndAwaited(t *testing.T) {
 			c.Queue.Send(fakeaws.Spot(node.Instance, fakeaws.SpotNotice))
 			replica := c.Launch()
 			requireOneComplaint(c, replica, resource, "forbidden")
-			metrics := replica.Metrics()
-			down := metrics.Sum("lifeboat_requests_forbidden_total") > 0
-			for series, value := range metrics {
-				down = down || strings.Contains(series, `_up{resource="`+resource) && value == 0
+			if metrics := replica.Metrics(); resource == "pods/eviction" {
+				assert.Positive(t, metrics.Sum("lifeboat_requests_forbidden_total"))
+			} else {
+				assert.Subset(t, metrics, rig.Metrics{`lifeboat_watch_up{resource="` + resource + `"}`: 0})
 			}
-			assert.True(t, down, "a metric shows it")
 
 			c.Update(role, func() { role.Rules = granted })
 			c.Eventually("the notice was not lost", node.Stopped(1))
