@@ -18,10 +18,11 @@ import (
 )
 
 const (
-	backlog  = 5000
-	attempts = 6
-	timeout  = 10 * time.Second
-	maxPause = 30 * time.Second
+	backlog   = 5000
+	attempts  = 6
+	timeout   = 10 * time.Second
+	maxPause  = 30 * time.Second
+	lastWords = 2 * time.Second
 )
 
 // Sender posts Announcements in order. A nil Sender posts nothing.
@@ -54,15 +55,17 @@ func (s *Sender) Send(a Announcement) {
 	}
 }
 
-// Run posts until ctx ends.
+// Run posts until ctx ends, and then for a moment what is left, since a drain can evict the replica that tells of it.
 func (s *Sender) Run(ctx context.Context) {
-	for s != nil {
+	calls, hangUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer hangUp()
+	context.AfterFunc(ctx, func() { time.AfterFunc(lastWords, hangUp) })
+	for s != nil && calls.Err() == nil && (ctx.Err() == nil || len(s.queue) > 0) {
 		select {
 		case <-ctx.Done():
-			return
 		case a := <-s.queue:
 			outcome := "sent"
-			if err := s.deliver(ctx, *a); err != nil {
+			if err := s.deliver(calls, *a); err != nil {
 				outcome = "failed"
 				slog.Warn("a webhook was not delivered", "node", a.Node, "moment", a.Moment, "error", err)
 			}

@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"context"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -92,7 +93,7 @@ func TestNoErrorHoldsTheURL(t *testing.T) {
 	assert.NotContains(t, err.Error(), "s3cret")
 }
 
-func TestOnlyTheChosenMomentsArePostedInOrder(t *testing.T) {
+func TestOnlyTheChosenMomentsArePostedInOrderEvenAtShutdown(t *testing.T) {
 	bodies := make(chan string, 3)
 	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, request *http.Request) {
 		body, _ := io.ReadAll(request.Body)
@@ -104,7 +105,10 @@ func TestOnlyTheChosenMomentsArePostedInOrder(t *testing.T) {
 	for _, moment := range DefaultConfig().Moments {
 		sender.Send(Announcement{Moment: moment})
 	}
-	go sender.Run(t.Context())
+	ended, end := context.WithCancel(t.Context())
+	end()
+	sender.Run(ended)
+	require.Len(t, bodies, 2)
 	assert.Equal(t, []string{`"blocked"`, `"end"`}, []string{<-bodies, <-bodies})
 }
 
