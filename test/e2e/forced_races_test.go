@@ -85,6 +85,28 @@ func TestAPodIsCountedOnceHoweverSlowTheAPIServerIs(t *testing.T) {
 	assert.Equal(t, "DeletedAtLastCall", awaitPodEvent(c, "slow").Reason)
 }
 
+func TestALastCallThatIsLostOnTheWayIsSentAgain(t *testing.T) {
+	t.Parallel()
+	c := rig.New(t)
+	node := c.AddNode()
+	node.AddPod("db")
+	c.AddBudget("db", rig.MinAvailable(1))
+	var lost atomic.Bool
+	c.StartLeader(rig.Linked).API.Fail(func(r *http.Request) int {
+		if r.Method != http.MethodDelete || lost.Swap(true) {
+			return 0
+		}
+		select {
+		case <-r.Context().Done():
+		case <-c.Ctx.Done():
+		}
+		return http.StatusGatewayTimeout
+	})
+	asked := time.Now()
+	node.Interrupt(api.Terms{Mode: api.Forced, Deadline: fromNow(0)})
+	assertStoppedAt(t, asked, awaitStop(c, node, "db"))
+}
+
 func TestANewNodeOfTheSameNameInheritsNothing(t *testing.T) {
 	t.Parallel()
 	c := rig.New(t)

@@ -176,7 +176,7 @@ func startsAsManyAsMaxSurgeAllowsAcrossNodes(t *testing.T, c *rig.Cluster) {
 	assert.Equal(t, 6+maxSurge, s.pods.Most())
 }
 
-func waitsAndSaysWhyUntilANodeIsAdded(t *testing.T, c *rig.Cluster) {
+func waitsAndSaysWhyUntilANodeIsAdded(_ *testing.T, c *rig.Cluster) {
 	s := serve(c, surging("homeless", 1))
 	i := s.home.Interrupt(api.Terms{})
 	c.Eventually("the status says why", func() bool {
