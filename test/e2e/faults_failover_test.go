@@ -98,6 +98,23 @@ func TestAThawedLeaderDoesNothingThatItHadPlanned(t *testing.T) {
 	c.Eventually("the thawed replica can lead again", frozen.Leads)
 }
 
+// podProcesses holds a replica for each of Lifeboat's pods, or nil once that pod has been told to stop.
+type podProcesses map[string]*rig.Replica
+
+func (p podProcesses) follow(c *rig.Cluster) {
+	for _, stop := range c.Stops() {
+		if process := p[stop.Pod]; process != nil {
+			process.Terminate()
+			p[stop.Pod] = nil
+		}
+	}
+	for _, pod := range c.Pods("lifeboat") {
+		if _, started := p[pod.Name]; !started && rig.Ready(&pod) {
+			p[pod.Name] = c.Launch()
+		}
+	}
+}
+
 func TestLifeboatDrainsItsOwnNodesAndCompletesTheirHooks(t *testing.T) {
 	t.Parallel()
 	for _, count := range []int{1, 2} {
@@ -119,31 +136,17 @@ func TestLifeboatDrainsItsOwnNodesAndCompletesTheirHooks(t *testing.T) {
 			})
 			c.AddNodes(count)
 
-			// A process runs for as long as its pod does.
-			processes := map[string]*rig.Replica{}
-			followPods := func() {
-				for _, stop := range c.Stops() {
-					if process := processes[stop.Pod]; process != nil {
-						process.Terminate()
-						processes[stop.Pod] = nil
-					}
-				}
-				for _, pod := range c.Pods("lifeboat") {
-					if _, started := processes[pod.Name]; !started && rig.Ready(&pod) {
-						processes[pod.Name] = c.Launch()
-					}
-				}
-			}
+			processes := podProcesses{}
 			for _, node := range nodes {
 				c.Queue.Send(fakeaws.ScaleIn(node.Instance).EventBridge())
 			}
 			for _, node := range nodes {
 				c.Eventually(node.Name+" is empty and every pod has its process", func() bool {
-					followPods()
+					processes.follow(c)
 					return node.Empty() && len(processes) == 2*count
 				})
 			}
-			followPods()
+			processes.follow(c)
 			for _, node := range nodes {
 				requireHookFollowsPods(t, c, node, shutdown)
 				assert.Len(t, node.Stops(), 3)
