@@ -6,6 +6,8 @@ EVENTS ?= 1000
 
 TOOLS_BIN := .tools/bin
 BINARY := bin/lifeboat
+# kubectl's libraries import kustomize, whose plugins would keep the linker from dropping unused code.
+TAGS := kustomize_disable_go_plugin_support
 export LIFEBOAT := $(CURDIR)/$(BINARY)
 
 .DEFAULT_GOAL := help
@@ -16,7 +18,7 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/lifeboat
-	go build $(RACE) -ldflags '-X main.version=$(VERSION)' -o $(BINARY) ./cmd/lifeboat
+	go build $(RACE) -tags $(TAGS) -ldflags '-X main.version=$(VERSION)' -o $(BINARY) ./cmd/lifeboat
 
 demo: build cluster-tools ## Watch two drains on a throwaway local cluster; STAY=1 keeps it up
 	go -C test build -o ../bin/demo ./demo
