@@ -190,9 +190,9 @@ func (w *Watch) note(result Result) Result {
 	return result
 }
 
-// lostRace reports whether the pod was gone, replaced or changed, which the watch is about to show.
+// lostRace reports whether the pod was gone, replaced or changed, or the lease lost. None is news for the log.
 func lostRace(err error) bool {
-	return apierrors.IsNotFound(err) || apierrors.IsConflict(err) || errors.Is(err, errNoSurgeRoom)
+	return apierrors.IsNotFound(err) || apierrors.IsConflict(err) || errors.Is(err, errNoSurgeRoom) || errors.Is(err, gate.ErrNotLeading)
 }
 
 // patchPod changes a pod's metadata, unless another pod has taken its name.

@@ -11,10 +11,10 @@ import (
 
 	"github.com/lifeboat/lifeboat/api"
 	"github.com/lifeboat/lifeboat/drain"
-	"github.com/lifeboat/lifeboat/internal/gate"
 	"github.com/lifeboat/lifeboat/internal/nodes"
 	"github.com/lifeboat/lifeboat/internal/setting"
 	"github.com/lifeboat/lifeboat/internal/text"
+	"github.com/lifeboat/lifeboat/internal/when"
 )
 
 // lookAhead is how many waiting nodes have their pods watched before their turn, so that they can say what
@@ -85,7 +85,7 @@ func Admit(fleet Fleet) (verdicts map[string]Verdict, wake time.Time) {
 }
 
 func inTurn(a, b *Candidate) int {
-	return cmp.Or(gate.ByDeadline(a.Deadline, b.Deadline), a.Since.Compare(b.Since), cmp.Compare(a.Node.Name, b.Node.Name))
+	return cmp.Or(when.Compare(a.Deadline, b.Deadline), a.Since.Compare(b.Since), cmp.Compare(a.Node.Name, b.Node.Name))
 }
 
 type admission struct {
@@ -203,7 +203,7 @@ func (a *admission) givePlace(c *Candidate) {
 func (d *decider) candidate(evicts bool) *Candidate {
 	c := &Candidate{Node: d.Node, Deadline: d.Deadline, Evicts: evicts, Limits: map[string]setting.Share{}}
 	for _, i := range d.Active {
-		c.Since = earliest(c.Since, askedAt(i))
+		c.Since = when.Earliest(c.Since, askedAt(i))
 		if limit, event := i.Spec.MaxUnavailable, eventKey(i.Spec.Event); limit != nil && event != "" {
 			c.Limits[event] = setting.Share{IntOrString: *limit}
 		}

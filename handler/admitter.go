@@ -15,6 +15,7 @@ import (
 	"github.com/lifeboat/lifeboat/api"
 	"github.com/lifeboat/lifeboat/internal/gate"
 	"github.com/lifeboat/lifeboat/internal/retry"
+	"github.com/lifeboat/lifeboat/internal/when"
 )
 
 // mayLandFor is how long the API server can go on with a write that we have given up on.
@@ -96,10 +97,7 @@ func (a *admitter) run(ctx context.Context) {
 		if timer.Stop(); !wake.IsZero() {
 			timer.Reset(time.Until(wake))
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(rest):
-		}
+		when.Sleep(ctx, rest)
 	}
 }
 
@@ -130,7 +128,7 @@ func (a *admitter) round(ctx context.Context) (wake time.Time, rest time.Duratio
 	a.verdicts = verdicts
 	for node, verdict := range verdicts {
 		if verdict.cause == api.ForRoom { // no watch tells of a pod that ends elsewhere
-			wake = earliest(wake, a.usage.expiry())
+			wake = when.Earliest(wake, a.usage.expiry())
 		}
 		if verdict.Admitted != nil {
 			admitted = append(admitted, verdict.Admitted)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/lifeboat/lifeboat/api"
 	"github.com/lifeboat/lifeboat/drain"
+	"github.com/lifeboat/lifeboat/internal/when"
 )
 
 // Situation is all that the rules may know of one node.
@@ -98,7 +99,7 @@ var never time.Time
 // reached reports whether a time has come, and otherwise asks to be woken then.
 func (d *decider) reached(t time.Time) bool {
 	if t.After(d.Now) {
-		d.Wake = earliest(d.Wake, t)
+		d.Wake = when.Earliest(d.Wake, t)
 	}
 	return !t.IsZero() && !t.After(d.Now)
 }
@@ -155,12 +156,3 @@ func (d *decider) pods(match func(*drain.Pod) bool) []*drain.Pod {
 func where[T any](all []T, match func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(all), func(item T) bool { return !match(item) })
 }
-
-func earliest(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
-}
-
-func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }

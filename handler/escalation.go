@@ -6,6 +6,7 @@ import (
 
 	"github.com/lifeboat/lifeboat/api"
 	"github.com/lifeboat/lifeboat/drain"
+	"github.com/lifeboat/lifeboat/internal/when"
 )
 
 // forcedAt returns when the drain turned forced, or never, and stores that with the Interruptions that
@@ -24,7 +25,7 @@ func (d *decider) forcedAt() time.Time {
 		}
 		at = at.Truncate(time.Second) // as it is stored
 		d.amend(func(status *api.Status) { status.ForcedAt.Time, status.EscalatedFor.Time = at, escalatedFor }, i)
-		since = earliest(since, at)
+		since = when.Earliest(since, at)
 	}
 	if !since.IsZero() {
 		d.reportPaused(where(d.Active, func(i *api.Interruption) bool { return !slices.Contains(heard, i) }))
@@ -41,7 +42,7 @@ func (d *decider) noticedAt(i *api.Interruption) time.Time {
 	case byHand(i) && begun(i):
 		return d.Now // someone has just changed its mode
 	}
-	return earliest(askedAt(i), d.Now)
+	return when.Earliest(askedAt(i), d.Now)
 }
 
 // escalatedAt is when a voluntary Interruption turned forced ahead of a deadline, or never. It stays forced
@@ -54,7 +55,7 @@ func (d *decider) escalatedAt(i *api.Interruption, deadline time.Time) time.Time
 		return i.Status.ForcedAt.Time
 	}
 	if d.NeedsPods, d.Escalation = true, d.escalation(deadline); d.reached(d.Escalation) {
-		return earliest(latest(d.Escalation, askedAt(i)), d.Now)
+		return when.Earliest(when.Latest(d.Escalation, askedAt(i)), d.Now)
 	}
 	return never
 }

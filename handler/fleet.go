@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/lifeboat/lifeboat/drain"
+	"github.com/lifeboat/lifeboat/internal/when"
 )
 
 // fleet gathers what Admit needs, with each candidate's node as it is now.
@@ -65,7 +66,7 @@ func (u *usage) expiry() time.Time { return time.Now().Add(u.trust()) }
 
 // reader serves one round. After a failure it asks no more, since each try could take a timeout.
 func (u *usage) reader(ctx context.Context) func(string) (drain.Resources, bool) {
-	trustedFrom := latest(time.Now().Add(-u.trust()), time.Unix(0, u.movedAt.Load()))
+	trustedFrom := when.Latest(time.Now().Add(-u.trust()), time.Unix(0, u.movedAt.Load()))
 	failed, spent := false, time.Duration(0)
 	return func(node string) (drain.Resources, bool) {
 		if last := u.read[node]; last.at.After(trustedFrom) || failed {

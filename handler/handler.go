@@ -52,7 +52,9 @@ func (h *Handler) Ready() bool { return h.ready.Load() }
 // Run leads whenever it holds the lease, until ctx ends.
 func (h *Handler) Run(ctx context.Context, lease *lease.Lease) {
 	go h.events.Run(ctx)
-	go h.webhook.Run(ctx)
+	var posting sync.WaitGroup
+	posting.Go(func() { h.webhook.Run(ctx) })
+	defer posting.Wait()
 	if h.start(ctx) {
 		lease.Run(ctx, h.lead)
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/lifeboat/lifeboat/internal/metrics"
 	"github.com/lifeboat/lifeboat/internal/nodes"
 	"github.com/lifeboat/lifeboat/internal/text"
+	"github.com/lifeboat/lifeboat/internal/when"
 	"github.com/lifeboat/lifeboat/sources"
 )
 
@@ -193,7 +194,7 @@ func isStale(n sources.Notice, node *corev1.Node, now time.Time) bool {
 	case past(terms.ExpiresAt.Time), node != nil && past(terms.DownAt.Time) && nodes.TurnedReadyAfter(node, terms.DownAt.Time):
 		return true
 	case terms.Deadline.IsZero():
-		return past(latest(n.SentAt, terms.NotBefore.Time).Add(staleAfterSending))
+		return past(when.Latest(n.SentAt, terms.NotBefore.Time).Add(staleAfterSending))
 	}
 	return past(staleAt(terms.Deadline.Time))
 }

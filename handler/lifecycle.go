@@ -11,6 +11,7 @@ import (
 	"github.com/lifeboat/lifeboat/drain"
 	"github.com/lifeboat/lifeboat/internal/nodes"
 	"github.com/lifeboat/lifeboat/internal/text"
+	"github.com/lifeboat/lifeboat/internal/when"
 )
 
 // keepFor is how long a finished Interruption stays, to meet a redelivery of its event.
@@ -20,7 +21,7 @@ const keepFor = 24 * time.Hour
 func (d *decider) triage() {
 	for _, i := range d.Interruptions {
 		if finished(i) {
-			if !byHand(i) && d.reached(latest(i.CreationTimestamp.Time, i.Status.Entered(i.Status.Phase), i.Spec.Deadline.Time).Add(keepFor)) {
+			if !byHand(i) && d.reached(when.Latest(i.CreationTimestamp.Time, i.Status.Entered(i.Status.Phase), i.Spec.Deadline.Time).Add(keepFor)) {
 				d.Expired = append(d.Expired, i)
 			}
 			continue
@@ -134,13 +135,13 @@ func askedAt(i *api.Interruption) time.Time {
 	if sent.IsZero() {
 		sent = i.CreationTimestamp.Time
 	}
-	return latest(sent, i.Spec.NotBefore.Time)
+	return when.Latest(sent, i.Spec.NotBefore.Time)
 }
 
 // deadlineOf is in whole seconds, like the times in a status that are compared with it.
 func deadlineOf(interruptions []*api.Interruption) (deadline time.Time) {
 	for _, i := range interruptions {
-		deadline = earliest(deadline, i.Spec.Deadline.Truncate(time.Second))
+		deadline = when.Earliest(deadline, i.Spec.Deadline.Truncate(time.Second))
 	}
 	return deadline
 }

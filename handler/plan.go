@@ -11,6 +11,7 @@ import (
 
 	"github.com/lifeboat/lifeboat/api"
 	"github.com/lifeboat/lifeboat/drain"
+	"github.com/lifeboat/lifeboat/internal/when"
 )
 
 // Plan is what an Interruption would lead to, by the rules that the reconciler follows.
@@ -79,7 +80,7 @@ func (c *Cluster) Plan(ctx context.Context, i *api.Interruption) (Plan, error) {
 	plan.Blockers = append(plan.Blockers, c.blockers(ctx, s, i)...)
 	lasting := func(b Blocker) bool { return b.Cause != api.ForWindow }
 	if len(plan.Blockers) > 0 && !slices.ContainsFunc(plan.Blockers, lasting) {
-		plan.Start = earliest(s.Policy.Voluntary.Windows.NextOpen(s.Now), d.Escalation).UTC()
+		plan.Start = when.Earliest(s.Policy.Voluntary.Windows.NextOpen(s.Now), d.Escalation).UTC()
 	}
 	if strength(plan.Mode) >= strength(api.Voluntary) {
 		plan.Pods = podPlans(s)

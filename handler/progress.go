@@ -8,6 +8,7 @@ import (
 	"github.com/lifeboat/lifeboat/api"
 	"github.com/lifeboat/lifeboat/drain"
 	"github.com/lifeboat/lifeboat/internal/text"
+	"github.com/lifeboat/lifeboat/internal/when"
 )
 
 // detachFor bounds the wait for volumes, which a broken CSI driver would never end.
@@ -45,7 +46,7 @@ func (d *decider) reportProgress() {
 func (d *decider) podsGoneAt() time.Time {
 	at := d.Now.Truncate(time.Second)
 	for _, i := range d.Active {
-		at = earliest(at, i.Status.PodsGoneAt.Time)
+		at = when.Earliest(at, i.Status.PodsGoneAt.Time)
 	}
 	d.amend(func(status *api.Status) { status.PodsGoneAt.Time = at }, d.Active...)
 	return at
@@ -56,7 +57,10 @@ func describe(fates []Fate) string {
 	first := fates[max(slices.IndexFunc(fates, func(f Fate) bool { return f.Why != "" }), 0)]
 	switch {
 	case first.WaitsFor == api.ForExit:
-		return "Waiting for " + podNames(where(fates, func(f Fate) bool { return f.Pod.Told })) + " to exit"
+		if running := where(fates, func(f Fate) bool { return f.Pod.Told && !f.Pod.Finished() }); len(running) > 0 {
+			fates = running
+		}
+		return "Waiting for " + podNames(fates) + " to exit"
 	case first.Why == "":
 		return "Evicting " + podNames(fates)
 	}

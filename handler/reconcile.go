@@ -14,6 +14,7 @@ import (
 	"github.com/lifeboat/lifeboat/drain"
 	"github.com/lifeboat/lifeboat/internal/gate"
 	"github.com/lifeboat/lifeboat/internal/retry"
+	"github.com/lifeboat/lifeboat/internal/when"
 	"github.com/lifeboat/lifeboat/sources"
 )
 
@@ -191,7 +192,7 @@ func (p *pass) prepareNext(err error) {
 	case apierrors.IsConflict(err), errors.Is(err, gate.ErrOutdated):
 		d.Wake = s.Now
 	default:
-		if d.Wake = earliest(d.Wake, time.Now().Add(retry.After)); err.Error() != p.lastError {
+		if d.Wake = when.Earliest(d.Wake, time.Now().Add(retry.After)); err.Error() != p.lastError && !errors.Is(err, gate.ErrNotLeading) {
 			slog.Warn("a pass failed; it will be made again", "node", p.subject, "error", err)
 		}
 		p.lastError = err.Error()

@@ -9,6 +9,7 @@ import (
 	"github.com/lifeboat/lifeboat/drain"
 	"github.com/lifeboat/lifeboat/internal/nodes"
 	"github.com/lifeboat/lifeboat/internal/text"
+	"github.com/lifeboat/lifeboat/internal/when"
 )
 
 // release gives back a node that nothing asks for any more. Wanting no marks takes away ours and no others.
@@ -29,7 +30,7 @@ func (d *decider) release() {
 func (d *decider) standDown() {
 	for _, i := range d.Active {
 		// One that came after the cordon, and so maybe after the uncordon too, starts afresh.
-		overruled := begun(i) || !latest(i.CreationTimestamp.Time, i.Spec.NotBefore.Time).After(d.marks.Since)
+		overruled := begun(i) || !when.Latest(i.CreationTimestamp.Time, i.Spec.NotBefore.Time).After(d.marks.Since)
 		if overruled && i.Spec.Mode != api.Forced {
 			d.amend(func(status *api.Status) { status.PutOff, status.BootID = true, "" }, i)
 		}

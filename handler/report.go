@@ -9,6 +9,7 @@ import (
 
 	"github.com/lifeboat/lifeboat/api"
 	"github.com/lifeboat/lifeboat/drain"
+	"github.com/lifeboat/lifeboat/internal/when"
 )
 
 // A status that has only new counts or names is written once it has been behind for settleFor, so that each
@@ -21,7 +22,7 @@ const (
 // report writes the statuses that have changed.
 func (p *pass) report(ctx context.Context) (err error) {
 	now, behind := p.situation.Now, false
-	due := earliest(p.behindSince, now).Add(settleFor)
+	due := when.Earliest(p.behindSince, now).Add(settleFor)
 	if p.decision.Passing {
 		due = due.Add(settlePassingFor - settleFor)
 	}
@@ -42,7 +43,7 @@ func (p *pass) report(ctx context.Context) (err error) {
 		}
 	}
 	if behind {
-		p.behindSince, p.decision.Wake = earliest(p.behindSince, now), earliest(p.decision.Wake, due)
+		p.behindSince, p.decision.Wake = when.Earliest(p.behindSince, now), when.Earliest(p.decision.Wake, due)
 	} else if err == nil {
 		p.behindSince = never
 	}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/lifeboat/lifeboat/internal/when"
 )
 
 // Class is how urgent a request is.
@@ -65,14 +67,6 @@ func FreshFor(ctx context.Context, d time.Duration) context.Context {
 	return context.WithValue(ctx, freshKey{}, time.Now().Add(d))
 }
 
-// ByDeadline orders times earliest first, with the zero time last.
-func ByDeadline(a, b time.Time) int {
-	if a.IsZero() || b.IsZero() {
-		return b.Compare(a)
-	}
-	return a.Compare(b)
-}
-
 type waiter struct {
 	priority
 	admitted chan struct{}
@@ -102,7 +96,7 @@ func (g *Gate) enter(ctx context.Context, p priority) error {
 	w := &waiter{p, make(chan struct{})}
 	g.mu.Lock()
 	place, _ := slices.BinarySearchFunc(g.waiting, w, func(queued, w *waiter) int {
-		return cmp.Or(cmp.Compare(queued.class, w.class), ByDeadline(queued.deadline, w.deadline), -1)
+		return cmp.Or(cmp.Compare(queued.class, w.class), when.Compare(queued.deadline, w.deadline), -1)
 	})
 	g.waiting = slices.Insert(g.waiting, place, w)
 	g.admit()

@@ -132,7 +132,7 @@ func (f Feed[O]) report(ctx context.Context, err error) {
 	case apierrors.IsNotFound(err):
 		f.health.Report(fmt.Errorf("its CustomResourceDefinition is missing, so install the chart: %w", err))
 	case apierrors.IsForbidden(err):
-		f.health.Report(fmt.Errorf("a right that the chart's RBAC grants is missing: %w", err))
+		f.health.Report(fmt.Errorf("a right is missing (the chart's RBAC grants the controller's): %w", err))
 	default:
 		f.health.Report(err)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/lifeboat/lifeboat/api"
 	"github.com/lifeboat/lifeboat/internal/text"
+	"github.com/lifeboat/lifeboat/internal/when"
 	"github.com/lifeboat/lifeboat/sources"
 )
 
@@ -93,8 +94,8 @@ func (d *decision) isDue(rule *Rule, t track, s situation) bool {
 
 // reached reports whether a time has come, and asks to be woken then if it has not.
 func (d *decision) reached(t, now time.Time) bool {
-	if t.After(now) && (d.wake.IsZero() || t.Before(d.wake)) {
-		d.wake = t
+	if t.After(now) {
+		d.wake = when.Earliest(d.wake, t)
 	}
 	return !t.After(now)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/lifeboat/lifeboat/api"
 	"github.com/lifeboat/lifeboat/internal/retry"
+	"github.com/lifeboat/lifeboat/internal/when"
 	"github.com/lifeboat/lifeboat/sources"
 )
 
@@ -100,7 +101,7 @@ func (in *intake) work(ctx context.Context, l *lane, record func(context.Context
 		case <-ctx.Done():
 		case m := <-l.queue:
 			err := record(ctx, m)
-			for err != nil && m.receipt == nil && sleep(ctx, retry.After) {
+			for err != nil && m.receipt == nil && when.Sleep(ctx, retry.After) {
 				err = record(ctx, m)
 			}
 			if err == nil || ctx.Err() == nil {

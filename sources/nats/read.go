@@ -10,6 +10,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/lifeboat/lifeboat/internal/when"
 )
 
 const (
@@ -100,7 +102,7 @@ func (r *run) consume(ctx context.Context, l *link, consumer jetstream.Consumer)
 	}
 	r.readingIs(nil)
 	// A consumer that is paused, or has its filter changed, looks like a quiet stream.
-	for !r.store.DryRun() && sleep(ctx, lookAgainAfter) {
+	for !r.store.DryRun() && when.Sleep(ctx, lookAgainAfter) {
 		if _, err := l.findConsumer(ctx, &r.config); err != nil {
 			fail(err)
 		}

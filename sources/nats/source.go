@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/lifeboat/lifeboat/internal/retry"
+	"github.com/lifeboat/lifeboat/internal/when"
 	"github.com/lifeboat/lifeboat/sources"
 )
 
@@ -72,7 +73,7 @@ func (r *run) serve(ctx context.Context) error {
 	// The outlet comes first, so that the first refusal is answered and kept.
 	watch := r.openOutlet(connected, l)
 	keeper.Go(func() {
-		for watch && sleep(connected, lookAgainAfter) {
+		for watch && when.Sleep(connected, lookAgainAfter) {
 			watch = r.openOutlet(connected, l)
 		}
 	})
@@ -110,14 +111,4 @@ func (s *source) Check(ctx context.Context) error {
 		return err
 	}
 	return nil
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/lifeboat/lifeboat/api"
+	"github.com/lifeboat/lifeboat/internal/when"
 	"github.com/lifeboat/lifeboat/sources"
 )
 
@@ -73,7 +74,7 @@ func (s *source) answerHook(ctx context.Context, store sources.Store, a *action)
 		}
 		deadline = a.deadline()
 	}
-	if due = earliest(due, deadline); a.open() && a.reached(due) {
+	if due = when.Earliest(due, deadline); a.open() && a.reached(due) {
 		err = s.scaling.complete(ctx, a)
 	}
 	s.scaling.remember(a)
@@ -81,7 +82,7 @@ func (s *source) answerHook(ctx context.Context, store sources.Store, a *action)
 	if !a.open() {
 		return time.Time{}, err
 	}
-	return earliest(again, due, a.nextHeartbeat()), err
+	return when.Earliest(again, due, a.nextHeartbeat()), err
 }
 
 func (a *action) write(spec *api.Spec, deadline time.Time) {
@@ -90,7 +91,7 @@ func (a *action) write(spec *api.Spec, deadline time.Time) {
 	}
 	switch {
 	case !a.launching():
-		spec.Deadline, spec.DownAt = stamp(deadline), stamp(earliest(deadline, a.hook.EndedAt.Time))
+		spec.Deadline, spec.DownAt = stamp(deadline), stamp(when.Earliest(deadline, a.hook.EndedAt.Time))
 	case !a.open() && spec.End == "":
 		spec.End = api.Complete
 	}

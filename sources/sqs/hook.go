@@ -2,13 +2,13 @@ package sqs
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/lifeboat/lifeboat/api"
 	"github.com/lifeboat/lifeboat/internal/nodes"
+	"github.com/lifeboat/lifeboat/internal/when"
 )
 
 // Auto Scaling's own limits.
@@ -116,23 +116,15 @@ func (a *action) deadline() time.Time {
 	lapse := cmp.Or(a.hook.HeartbeatAt.Time, a.hook.StartedAt.Time).Add(a.timeout())
 	switch {
 	case a.hook.Outcome == api.HookLost && !a.heldByAnother:
-		deadline = earliest(deadline, a.hook.EndedAt.Time)
+		deadline = when.Earliest(deadline, a.hook.EndedAt.Time)
 	case !a.open():
 		return stored
 	// Heartbeats that have failed for a third of the timeout cannot be counted on.
 	case a.hook.HeartbeatDenied || a.reached(lapse.Add(-a.timeout()/3)):
-		deadline = earliest(deadline, lapse)
+		deadline = when.Earliest(deadline, lapse)
 	}
 	if a.reached(deadline) {
-		return earliest(stored, a.now.Add(lastChance))
+		return when.Earliest(stored, a.now.Add(lastChance))
 	}
 	return deadline
-}
-
-// earliest passes over zero times.
-func earliest(times ...time.Time) time.Time {
-	if times = slices.DeleteFunc(times, time.Time.IsZero); len(times) == 0 {
-		return time.Time{}
-	}
-	return slices.MinFunc(times, time.Time.Compare)
 }
