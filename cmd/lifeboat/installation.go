@@ -77,7 +77,7 @@ func (c *connection) standing(ctx context.Context, client *kube.Client) (s stand
 	return s
 }
 
-func (s standing) String() string {
+func (s standing) caution() string {
 	if s.Paused {
 		return cmp.Or(s.Warning, "Lifeboat is paused: only forced notices from the cloud are acted on")
 	}

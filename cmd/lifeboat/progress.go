@@ -124,7 +124,7 @@ type journal struct {
 
 // note leaves out those that had finished before it began, unless it is to show them all.
 func (j *journal) note(view overview, all bool) {
-	if warning := view.standing.String(); warning != j.warned {
+	if warning := view.caution(); warning != j.warned {
 		if j.warned = warning; warning != "" {
 			warn(warning)
 		}

@@ -75,7 +75,7 @@ func heldWithoutCause(ctx context.Context, client *kube.Client, all []progress) 
 }
 
 func (o overview) print(out *printer) {
-	if warning := o.standing.String(); warning != "" {
+	if warning := o.caution(); warning != "" {
 		out.line(out.paint(yellow, "Warning: "+warning))
 	}
 	if len(o.Interruptions) == 0 {

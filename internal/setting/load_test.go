@@ -65,7 +65,7 @@ func TestAFileChangesOnlyWhatItNames(t *testing.T) {
 	assert.Equal(t, "pool=gpu", c.Scope.Labels().String())
 	assert.Equal(t, setting.Percent(10), c.Limits.Share)
 	assert.False(t, c.Limits.Room)
-	minutes := func(n time.Duration) setting.Duration { return setting.Duration{Duration: n * time.Minute} }
+	minutes := func(n int) setting.Duration { return setting.Duration{Duration: time.Duration(n) * time.Minute} }
 	assert.Equal(t, []rule{{"größe", minutes(5)}, {"b", minutes(5)}, {"c", minutes(1)}}, c.Rules)
 
 	for _, empty := range []string{"", "\n", "# nothing\n", "---\n", "{}", "limits:\n", "limits: {share: null}"} {

@@ -1,17 +1,20 @@
 package webhook
 
 import (
-	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
 	"strings"
-	"text/template"
 
 	"github.com/lifeboat/lifeboat/internal/setting"
 	"github.com/lifeboat/lifeboat/internal/text"
 )
 
-const maxValue = 2000
+const maxValue = 4000
 
 // Moment is a point in an Interruption's life that is announced.
 type Moment string
@@ -67,8 +70,8 @@ type Config struct {
 	Moments []Moment `yaml:"moments"`
 	// Format is slack, for one line of text, or json, for every field.
 	Format Format `yaml:"format"`
-	// Template is a Go template of a JSON body of your own. Values are escaped for use inside its strings, and
-	// for Slack too unless the format is json.
+	// Template is a JSON body of your own, with placeholders such as {{.Node}}. Values are escaped for use inside
+	// its strings, and for Slack too unless the format is json.
 	Template string `yaml:"template"`
 }
 
@@ -80,44 +83,58 @@ func DefaultConfig() Config {
 // Validate implements setting.Validator, by trying the template on awkward text and on none.
 func (c *Config) Validate() error {
 	const awkward = "a \"quoted\" \\ word"
-	for _, moment := range DefaultConfig().Moments {
-		full := Announcement{moment, "name", "node", "nats", "Maintenance", awkward, awkward, "forced", "Draining", awkward, "2027-03-01T06:00:00Z", 1}
-		for _, a := range []Announcement{full, {Moment: moment, Node: "node"}} {
-			if _, err := c.render(a); err != nil {
-				return err
-			}
-		}
+	_, err := c.render(Announcement{})
+	if err == nil {
+		_, err = c.render(Announcement{Start, awkward, awkward, awkward, awkward, awkward, awkward, awkward, awkward, awkward, awkward, 1})
 	}
-	return nil
+	return err
 }
 
-const slackTemplate = `{"text": "*{{.Node}}* {{if eq .Moment "start"}}Interrupted{{else if eq .Moment "blocked"}}Blocked{{else}}{{.Phase}}{{end}} ` +
-	`({{.Mode}}{{with .Kind}}, {{.}}{{end}}{{with .Deadline}}, deadline {{.}}{{end}}{{with .Reason}}: {{.}}{{end}}). {{.Message}}"}`
-
 func (c *Config) render(a Announcement) ([]byte, error) {
-	source := c.Template
 	switch {
-	case source != "":
+	case c.Template != "":
+		return c.fill(a)
 	case c.Format == JSON:
 		return json.Marshal(a)
-	default:
-		source = slackTemplate
 	}
-	parsed, err := template.New("template").Parse(source)
-	if err != nil {
-		return nil, err
+	return []byte(`{"text": "` + c.escape(a.line()) + `"}`), nil
+}
+
+// line is the Announcement as a sentence for Slack.
+func (a Announcement) line() string {
+	about := a.Mode
+	if a.Kind != "" {
+		about += ", " + a.Kind
 	}
-	for _, value := range []*string{&a.Interruption, &a.Node, &a.Source, &a.Kind, &a.ID, &a.Reason, &a.Message} {
-		*value = c.escape(*value)
+	if a.Deadline != "" {
+		about += ", deadline " + a.Deadline
 	}
-	var body bytes.Buffer
-	if err := parsed.Execute(&body, a); err != nil {
-		return nil, err
+	if a.Reason != "" {
+		about += ": " + a.Reason
 	}
-	if !json.Valid(body.Bytes()) {
-		return nil, errors.New(`template: the result is not JSON: put each value inside quotes, as in {"text": "{{.Node}}"}`)
+	state := cmp.Or(map[Moment]string{Start: "Interrupted", Blocked: "Blocked"}[a.Moment], a.Phase)
+	return fmt.Sprintf("*%s* %s (%s). %s", a.Node, state, about, a.Message)
+}
+
+// placeholder stands in for text/template, whose use keeps the linker from dropping any unused method.
+var placeholder = regexp.MustCompile(`{{[^{}]*}?}?`)
+
+func (c *Config) fill(a Announcement) (body []byte, err error) {
+	values := map[string]string{
+		".Moment": string(a.Moment), ".Interruption": a.Interruption, ".Node": a.Node, ".Source": a.Source, ".Kind": a.Kind, ".ID": a.ID,
+		".Reason": a.Reason, ".Mode": a.Mode, ".Phase": a.Phase, ".Message": a.Message, ".Deadline": a.Deadline, ".PodsLeft": fmt.Sprint(a.PodsLeft),
 	}
-	return body.Bytes(), nil
+	body = []byte(placeholder.ReplaceAllStringFunc(c.Template, func(found string) string {
+		value, known := values[strings.TrimSpace(strings.TrimSuffix(found[len("{{"):], "}}"))]
+		if !known || !strings.HasSuffix(found, "}}") {
+			err = cmp.Or(err, fmt.Errorf("template: %s is not a placeholder such as {{.Node}}: the names are %s", found, strings.Join(slices.Sorted(maps.Keys(values)), ", ")))
+		}
+		return c.escape(value)
+	}))
+	if err == nil && !json.Valid(body) {
+		err = errors.New(`template: the result is not JSON: put each value inside quotes, as in {"text": "{{.Node}}"}`)
+	}
+	return body, err
 }
 
 // escape keeps a value inside its JSON string and, for Slack, from becoming a mention, a disguised link or a second line.

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const awkward = "\"a\" \\ <!channel> &\n\x1b[2J"
+const awkward = "\"a\" \\ <!channel> &\n\x1b[2J{{.ID}}"
 
 func TestASendersTextStaysText(t *testing.T) {
 	const own = `{"text": "{{.Reason}}"}`
@@ -22,9 +22,9 @@ func TestASendersTextStaysText(t *testing.T) {
 		config      Config
 		field, want string
 	}{
-		{Config{Format: Slack}, "text", `*n* Interrupted (forced: "a" \ &lt;!channel&gt; &amp;  [2J). Going`},
+		{Config{Format: Slack}, "text", `*n* Interrupted (forced: "a" \ &lt;!channel&gt; &amp;  [2J{{.ID}}). Going`},
 		{Config{Format: JSON}, "reason", awkward},
-		{Config{Format: Slack, Template: own}, "text", `"a" \ &lt;!channel&gt; &amp;  [2J`},
+		{Config{Format: Slack, Template: own}, "text", `"a" \ &lt;!channel&gt; &amp;  [2J{{.ID}}`},
 		{Config{Format: JSON, Template: own}, "text", awkward},
 	} {
 		body, err := c.config.render(Announcement{Moment: Start, Node: "n", Mode: "forced", Reason: awkward, Message: "Going"})
@@ -37,17 +37,16 @@ func TestASendersTextStaysText(t *testing.T) {
 
 func TestATemplateIsTriedBeforeItIsNeeded(t *testing.T) {
 	for template, want := range map[string]string{
-		`{"text": "{{.Node"}`:                              "template:",
-		`{"text": "{{.Nodes}}"}`:                           "can't evaluate field Nodes",
-		`{"text": {{.Node}}}`:                              "not JSON",
-		`{{.Node}} is going`:                               "not JSON",
-		`{"a": "{{if eq .Moment "end"}}{{.Oops}}{{end}}"}`: "Oops",
-		`{"a": 1{{with .Deadline}}, "b": {{.}}{{end}}}`:    "not JSON",
-		`{"a": {{with .Deadline}}"{{.}}"{{end}}}`:          "not JSON",
+		`{"text": "{{.Node"}`:                `{{.Node"} is not a placeholder`,
+		`{"text": "{{.Nodes}}"}`:             "{{.Nodes}} is not a placeholder such as {{.Node}}: the names are .Deadline, .ID,",
+		`{"text": "{{if .Reason}}a{{end}}"}`: "{{if .Reason}} is not a placeholder",
+		`{"text": {{.Node}}}`:                "not JSON",
+		`{{.Node}} is going`:                 "not JSON",
+		`{"a": [{{.Deadline}}]}`:             "not JSON",
 	} {
-		assert.ErrorContains(t, (&Config{Template: template}).Validate(), want, template)
+		require.ErrorContains(t, (&Config{Template: template}).Validate(), want, template)
 	}
-	assert.NoError(t, (&Config{Template: `{"text": "{{.Node}}: {{.Reason}}", "left": {{.PodsLeft}}}`}).Validate())
+	assert.NoError(t, (&Config{Template: `{"a": {"text": "{{ .Node }}: {{.Reason}}", "left": {{.PodsLeft}}}}`}).Validate())
 }
 
 func TestOnlyAnAnswerThatMayPassIsTriedAgain(t *testing.T) {
