@@ -63,8 +63,8 @@ func (s *Status) Enter(phase Phase, at time.Time) {
 	if n := len(s.Transitions); n > 0 {
 		next.Number = s.Transitions[n-1].Number + 1
 	}
-	others := slices.DeleteFunc(slices.Clone(s.Transitions), func(t Transition) bool { return t.Phase == phase })
-	s.Phase, s.Transitions = phase, append(others, next)
+	s.Phase = phase
+	s.Transitions = append(slices.DeleteFunc(slices.Clone(s.Transitions), func(t Transition) bool { return t.Phase == phase }), next)
 }
 
 // Entered returns when a phase was last entered, or the zero time.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -189,9 +190,9 @@ func (w *Watch) surround(facts *Facts, node *corev1.Node, marks Marks) *Pod {
 
 // circumstances changes whenever a step that failed might work.
 func circumstances(pod *Pod) string {
-	versions := pod.Version
+	versions := []string{pod.Version}
 	for _, budget := range pod.Budgets {
-		versions += " " + budget.Version
+		versions = append(versions, budget.Version)
 	}
-	return versions
+	return strings.Join(versions, " ")
 }

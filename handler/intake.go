@@ -122,7 +122,7 @@ func (s *store) recordFor(ctx context.Context, n sources.Notice, t target) (sour
 		if !apierrors.IsAlreadyExists(err) {
 			return result, refuseIfInvalid(err)
 		}
-		if _, err := s.fetch(ctx, t.name); err != nil {
+		if err := s.fetch(ctx, t.name); err != nil {
 			return "", err
 		}
 	}

@@ -38,11 +38,11 @@ func (t *term) reconcile(subject string, admitted *Candidate) error {
 	defer t.yield(subject, w)
 
 	p := &pass{term: t, work: w, subject: subject}
-	err := p.observe(t.ctx, admitted)
+	err := p.observe(t.lifetime, admitted)
 	p.decision = Decide(p.situation)
 	p.announceSteps(p.late)
 	if err == nil {
-		err = p.act(t.ctx)
+		err = p.act(t.lifetime)
 	}
 	p.prepareNext(err)
 	return countForbidden(err)
@@ -103,9 +103,9 @@ func (p *pass) keptBecause(s Situation) (why string) {
 // listing ranks the request for a node's pods.
 func (p *pass) listing(s Situation) context.Context {
 	if drain.MarksOf(s.Node).Stage == drain.Forced {
-		return gate.With(p.term.ctx, gate.Forced, deadlineOf(where(s.Interruptions, unfinished)))
+		return gate.With(p.lifetime, gate.Forced, deadlineOf(where(s.Interruptions, unfinished)))
 	}
-	return gate.With(p.term.ctx, gate.Routine, never)
+	return gate.With(p.lifetime, gate.Routine, never)
 }
 
 func (p *pass) act(ctx context.Context) error {
@@ -129,7 +129,7 @@ func (p *pass) act(ctx context.Context) error {
 		p.decision.Wake = p.situation.Now // the statuses follow in the next pass, behind other nodes' evictions
 		return err
 	}
-	if err != nil && !(d.Want.Stage == drain.Forced && p.situation.Node.Spec.Unschedulable) {
+	if err != nil && d.Want.Stage != drain.Forced { // a forced drain goes on even if a mark cannot be written
 		return err
 	}
 	return errors.Join(err, p.report(ctx), p.expire(ctx))
@@ -170,14 +170,14 @@ func (p *pass) expire(ctx context.Context) (err error) {
 // prepareNext leaves in place the watch and the timer that bring the next pass.
 func (p *pass) prepareNext(err error) {
 	s, d := p.situation, p.decision
-	if p.term.ctx.Err() != nil {
+	if p.lifetime.Err() != nil {
 		return
 	}
 	if !d.NeedsPods {
 		p.stopWatching()
 	} else {
 		if p.watch == nil {
-			p.watch = p.drainer.Watch(gate.With(p.term.ctx, gate.Forced, never), p.subject, func() { p.lanes.add(p.subject) })
+			p.watch = p.drainer.Watch(gate.With(p.lifetime, gate.Forced, never), p.subject, func() { p.lanes.add(p.subject) })
 		}
 		p.watch.Follow(p.listing(s), s.Node)
 	}

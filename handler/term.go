@@ -20,7 +20,7 @@ import (
 // term is one stretch of leadership. All that it holds can be rebuilt from the cluster.
 type term struct {
 	*Handler
-	ctx       context.Context
+	lifetime  context.Context
 	lanes     *lanes
 	admission *admitter
 	answers   *answers
@@ -37,7 +37,7 @@ func (h *Handler) lead(ctx context.Context) {
 	h.leading.Store(true)
 	defer h.leading.Store(false)
 
-	t := &term{Handler: h, ctx: ctx, work: map[string]*work{}, answers: newAnswers(h)}
+	t := &term{Handler: h, lifetime: ctx, work: map[string]*work{}, answers: newAnswers(h)}
 	t.lanes, t.admission = newLanes(t.rank), newAdmitter(t)
 	t.follow()
 
@@ -72,13 +72,13 @@ func (h *Handler) publish(ctx context.Context) error {
 
 // follow turns each change into work, starting with all that there is.
 func (t *term) follow() {
-	context.AfterFunc(t.ctx, t.interruptions.OnChange(t.interruptionChanged))
-	context.AfterFunc(t.ctx, t.state.OnChange(func(_, _ *state.State) {
+	context.AfterFunc(t.lifetime, t.interruptions.OnChange(t.interruptionChanged))
+	context.AfterFunc(t.lifetime, t.state.OnChange(func(_, _ *state.State) {
 		for _, i := range where(t.interruptions.All(), unfinished) {
 			t.lanes.add(subjectOf(i))
 		}
 	}))
-	t.onNodeChange(t.ctx, t.nodeChanged)
+	t.onNodeChange(t.lifetime, t.nodeChanged)
 
 	for _, i := range t.interruptions.All() {
 		t.lanes.add(subjectOf(i))

@@ -37,17 +37,17 @@ func (c *Cluster) save(ctx context.Context, before *api.Interruption, spec api.S
 // afterFailedSave fetches the winner of a conflict, so that the next try does not wait for the watch.
 func (c *Cluster) afterFailedSave(ctx context.Context, name string, err error) error {
 	if apierrors.IsConflict(err) {
-		_, _ = c.fetch(ctx, name) // if this fails too, the watch will do
+		_ = c.fetch(ctx, name) // if this fails too, the watch will do
 	}
 	return fmt.Errorf("writing Interruption %s: %w", name, err)
 }
 
-func (c *Cluster) fetch(ctx context.Context, name string) (*api.Interruption, error) {
+func (c *Cluster) fetch(ctx context.Context, name string) error {
 	i, err := c.kube.Interruptions.Get(ctx, name, metav1.GetOptions{})
-	if err != nil {
-		return nil, err
+	if err == nil {
+		c.interruptions.Put(i)
 	}
-	return c.interruptions.Put(i), nil
+	return err
 }
 
 // amend applies a change to the latest version of an Interruption, if that still exists.

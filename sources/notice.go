@@ -80,7 +80,7 @@ const (
 )
 
 // Refusal is an error that no redelivery will mend.
-type Refusal struct {
+type Refusal struct { //nolint:errname // it is also the answer that a sender gets
 	// Field is the part of the message at fault, if one is.
 	Field  string
 	Reason string
