@@ -11,7 +11,6 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -50,7 +49,7 @@ func (w *Watch) askToEvict(ctx context.Context, step Step) error {
 	eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}, DeleteOptions: new(deleteOptions(step))}
 	err := w.kube.PolicyV1().RESTClient().Post().AbsPath("/api/v1").
 		Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
-		SetHeader("Content-Type", runtime.ContentTypeProtobuf).Body(eviction).MaxRetries(0).Do(ctx).Error()
+		UseProtobufAsDefault().Body(eviction).MaxRetries(0).Do(ctx).Error()
 	if apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause) {
 		return errBudget
 	}

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/lru"
 
 	"github.com/lifeboat/lifeboat/internal/kube"
 )
@@ -29,7 +30,7 @@ func SlimNode(node *corev1.Node) *corev1.Node {
 		},
 		Spec: corev1.NodeSpec{ProviderID: node.Spec.ProviderID, Unschedulable: node.Spec.Unschedulable, Taints: node.Spec.Taints},
 		Status: corev1.NodeStatus{
-			Allocatable: node.Status.Allocatable, Conditions: slices.Clone(node.Status.Conditions),
+			Allocatable: sharedSize(node.Status.Allocatable), Conditions: slices.Clone(node.Status.Conditions),
 			NodeInfo: corev1.NodeSystemInfo{BootID: node.Status.NodeInfo.BootID},
 		},
 	}
@@ -61,6 +62,19 @@ func interned(m map[string]string) map[string]string {
 		shared[unique.Make(key).Value()] = unique.Make(value).Value()
 	}
 	return shared
+}
+
+// sizes holds recent sizes of node, of which a cluster has few.
+var sizes = lru.New(64)
+
+func sharedSize(size corev1.ResourceList) corev1.ResourceList {
+	key, _ := json.Marshal(size) // quantities always encode
+	cached, _ := sizes.Get(string(key))
+	if shared, has := cached.(corev1.ResourceList); has {
+		return shared
+	}
+	sizes.Add(string(key), size)
+	return size
 }
 
 // SameMarks reports whether Marked changed nothing.

@@ -5,9 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http/httptrace"
+	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -81,39 +81,33 @@ var errSlow = errors.New("the API server has not answered yet")
 // It does not wait for a request that hangs, as on a dead admission webhook. That step shows as failed
 // until its result comes from Late.
 func (w *Watch) Take(ctx context.Context, steps []Step) []Result {
-	results := make([]Result, len(steps))
-	var group errgroup.Group
-	group.SetLimit(parallel)
-	for i, step := range steps {
-		group.Go(func() error {
-			results[i] = w.note(w.takeOrLeave(ctx, step))
-			return nil
-		})
+	results, settled := make([]Result, 0, len(steps)), make(chan Result, len(steps))
+	for started := 0; len(results) < len(steps); {
+		if started < len(steps) && started-len(results) < parallel {
+			go w.settle(ctx, steps[started], settled)
+			started++
+		} else {
+			results = append(results, w.note(<-settled))
+		}
 	}
-	_ = group.Wait() // each error is in its result
 	return results
 }
 
-func (w *Watch) takeOrLeave(ctx context.Context, step Step) Result {
-	done := make(chan Result)
-	waiting, leave := context.WithCancel(context.Background())
-	defer leave()
-	go func() {
-		result := w.take(whenSlow(ctx, leave), step)
-		select {
-		case done <- result:
-		case <-waiting.Done():
-			w.mu.Lock()
-			w.late = append(w.late, result)
-			w.mu.Unlock()
-			w.changed()
+// settle sends one result: the step's own, or that it is slow.
+func (w *Watch) settle(ctx context.Context, step Step, settled chan<- Result) {
+	var sent atomic.Bool
+	send := func(result Result) bool {
+		first := !sent.Swap(true)
+		if first {
+			settled <- result
 		}
-	}()
-	select {
-	case result := <-done:
-		return result
-	case <-waiting.Done():
-		return Result{Step: step, Err: errSlow}
+		return first
+	}
+	if result := w.take(whenSlow(ctx, func() { send(Result{Step: step, Err: errSlow}) }), step); !send(result) {
+		w.mu.Lock()
+		w.late = append(w.late, result)
+		w.mu.Unlock()
+		w.changed()
 	}
 }
 

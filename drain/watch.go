@@ -13,8 +13,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/watch"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	scheduling "k8s.io/component-helpers/scheduling/corev1"
 
+	"github.com/lifeboat/lifeboat/internal/gate"
 	"github.com/lifeboat/lifeboat/internal/mirror"
 )
 
@@ -130,8 +133,8 @@ func (w *Watch) list(ctx context.Context) {
 	if w.pods != nil {
 		w.stopPods()
 	}
-	feed := mirror.From[*corev1.Pod](w.kube.CoreV1().Pods(metav1.NamespaceAll), w.podHealth)
-	feed.Fields = onNode(w.node)
+	feed := mirror.From[*corev1.Pod](watchLast{w.kube.CoreV1().Pods(metav1.NamespaceAll)}, w.podHealth)
+	feed.Fields, feed.Indexed = onNode(w.node), true
 	w.pods, w.listed = mirror.New(feed, w.slimPod), false
 	w.pods.OnChange(func(_, _ *Facts) { w.changed() })
 
@@ -139,6 +142,14 @@ func (w *Watch) list(ctx context.Context) {
 	unhook := context.AfterFunc(w.ctx, cancel)
 	w.stopPods = func() { unhook(); cancel() }
 	go w.pods.Run(ctx)
+}
+
+// watchLast opens its watch behind the forced evictions that wait. A list is enough to begin with, and in a storm,
+// showing us each pod as it is evicted would take the API server's time from the pods that are still to go.
+type watchLast struct{ typedcorev1.PodInterface }
+
+func (c watchLast) Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	return c.PodInterface.Watch(gate.AfterDeadlines(ctx), options)
 }
 
 // remember adds new pods to the history and drops those that are gone.

@@ -102,7 +102,11 @@ func (p *pass) announceStatus(i *api.Interruption, status api.Status) {
 	case status.Phase == was.Phase:
 	case status.Phase == api.Drained:
 		p.measureDrain(i, status)
-		p.announce(webhook.Drained, i, status)
+		if i.Spec.DownAt.IsZero() {
+			p.announce(webhook.Drained, i, status)
+		} else {
+			p.post(webhook.Drained, i, status) // the Event of its end follows at once, and a storm has enough
+		}
 	case status.Phase.Finished():
 		if p.situation.Node == nil && was.Phase != api.Drained {
 			metrics.Pods.WithLabelValues("left").Add(float64(status.PodsLeft))

@@ -14,7 +14,7 @@ import (
 )
 
 // workers is how many of one kind of job run at once. The gate, not this, bounds their requests.
-const workers = 32
+const workers = 16
 
 // rank is a subject's place in line.
 type rank struct {

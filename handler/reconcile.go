@@ -105,7 +105,7 @@ func (p *pass) listing(s Situation) context.Context {
 	if drain.MarksOf(s.Node).Stage == drain.Forced {
 		return gate.With(p.lifetime, gate.Forced, deadlineOf(where(s.Interruptions, unfinished)))
 	}
-	return gate.With(p.lifetime, gate.Routine, never)
+	return gate.With(p.lifetime, gate.Routine, s.Now) // ahead of voluntary evictions, which must see protection come
 }
 
 func (p *pass) act(ctx context.Context) error {
@@ -177,7 +177,7 @@ func (p *pass) prepareNext(err error) {
 		p.stopWatching()
 	} else {
 		if p.watch == nil {
-			p.watch = p.drainer.Watch(gate.With(p.lifetime, gate.Forced, never), p.subject, func() { p.lanes.add(p.subject) })
+			p.watch = p.newWatch(p.subject)
 		}
 		p.watch.Follow(p.listing(s), s.Node)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/lifeboat/lifeboat/api"
 	"github.com/lifeboat/lifeboat/drain"
+	"github.com/lifeboat/lifeboat/internal/gate"
 )
 
 // work is what a term remembers of one subject between passes.
@@ -63,6 +64,10 @@ func (t *term) yield(subject string, w *work) {
 	}
 	t.mu.Unlock()
 	w.turn.Unlock()
+}
+
+func (t *term) newWatch(node string) *drain.Watch {
+	return t.drainer.Watch(gate.With(t.lifetime, gate.Forced, never), node, func() { t.lanes.add(node) })
 }
 
 func (w *work) stopWatching() {

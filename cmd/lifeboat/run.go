@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -21,6 +22,9 @@ import (
 	"github.com/lifeboat/lifeboat/internal/setting"
 	"github.com/lifeboat/lifeboat/internal/webhook"
 )
+
+// gcPercent trades a little CPU, of which the controller uses next to none, for a lower peak of memory.
+const gcPercent = 40
 
 type runCommand struct {
 	cluster   *connection
@@ -49,6 +53,7 @@ func newRun(cluster *connection) *cobra.Command {
 }
 
 func (r *runCommand) run(ctx context.Context) error {
+	debug.SetGCPercent(gcPercent)
 	options := &slog.HandlerOptions{Level: r.logLevel}
 	if r.logFormat.value == "text" {
 		setLogger(slog.NewTextHandler(os.Stderr, options))
@@ -105,14 +110,12 @@ func leaderClients(config *rest.Config, namespace string) (*kube.Client, *lease.
 	if err := errors.Join(os.Setenv("HTTP2_READ_IDLE_TIMEOUT_SECONDS", "2"), os.Setenv("HTTP2_PING_TIMEOUT_SECONDS", "5")); err != nil {
 		return nil, nil, err
 	}
-	apart := rest.CopyConfig(config)
-	apart.Dial = new(net.Dialer).DialContext
-	leases, err := kube.New(apart)
+	leases, err := kube.New(config)
 	if err != nil {
 		return nil, nil, err
 	}
-	claim := lease.New(leases.CoordinationV1(), namespace)
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return new(gate.Gate).Wrap(next, claim.Held) })
+	claim, turnstile := lease.New(leases.CoordinationV1(), namespace), new(gate.Gate)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return turnstile.Wrap(next, claim.Held) })
 	client, err := kube.New(config)
 	return client, claim, err
 }

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	backlog    = 100_000
+	backlog    = 50_000
 	senders    = 8
 	maxMessage = 1024
 )

@@ -56,6 +56,14 @@ func With(ctx context.Context, class Class, deadline time.Time) context.Context 
 	return context.WithValue(ctx, priorityKey{}, priority{class, deadline})
 }
 
+// AfterDeadlines puts forced requests made with ctx behind those that have a deadline. Others keep their place.
+func AfterDeadlines(ctx context.Context) context.Context {
+	if p, gated := ctx.Value(priorityKey{}).(priority); gated && p.class == Forced {
+		return With(ctx, Forced, time.Time{})
+	}
+	return ctx
+}
+
 type freshKey struct{}
 
 // ErrOutdated is returned for a request that could not leave the gate while it was fresh.

@@ -17,7 +17,7 @@ import (
 // Manager is the field manager of Lifeboat's writes. It tells our cordon from anyone else's.
 const Manager = "lifeboat"
 
-// Client reaches the built-in resources and Interruptions over one set of connections.
+// Client reaches the built-in resources and Interruptions over connections of its own.
 type Client struct {
 	kubernetes.Interface
 	Interruptions *gentype.ClientWithList[*api.Interruption, *api.InterruptionList]
@@ -27,11 +27,11 @@ type Client struct {
 func New(config *rest.Config) (*Client, error) {
 	config = rest.CopyConfig(config)
 	config.QPS, config.UserAgent, config.DisableCompression = -1, Manager, true
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return attempts{next} })
-	connections, err := rest.HTTPClientFor(config)
+	transport, err := newTransport(config)
 	if err != nil {
 		return nil, fmt.Errorf("reading the kubeconfig's credentials: %w", err)
 	}
+	connections := &http.Client{Transport: transport}
 	builtIn, err := kubernetes.NewForConfigAndClient(config, connections)
 	if err != nil {
 		return nil, err

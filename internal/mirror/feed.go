@@ -30,6 +30,9 @@ type Client[L runtime.Object] interface {
 // Feed says which objects a Mirror follows.
 type Feed[O metav1.Object] struct {
 	Fields, Labels string
+	// Indexed is for a few objects among many. They are listed first, because the API server has its indexes
+	// only for a list: to stream them, it would read all the others.
+	Indexed bool
 
 	health *health.Reporter
 	list   cache.ListWithContextFunc
@@ -96,15 +99,21 @@ func (m *Mirror[O, T]) CatchUp(ctx context.Context, fields string) error {
 	})
 }
 
-func (f Feed[O]) listWatch() *cache.ListWatch {
+// IsWatchListSemanticsUnSupported is how client-go asks whether to list first.
+func (f Feed[O]) IsWatchListSemanticsUnSupported() bool { return f.Indexed }
+
+func (f Feed[O]) listWatch() cache.ListerWatcher {
 	narrow := func(options metav1.ListOptions) metav1.ListOptions {
 		options.FieldSelector, options.LabelSelector = f.Fields, f.Labels
 		if options.ResourceVersion == "0" {
 			options.ResourceVersion = "" // a first list must not be older than the cordon before it
 		}
+		if f.Indexed {
+			options.Limit = 0
+		}
 		return options
 	}
-	return &cache.ListWatch{
+	return cache.ToListWatcherWithWatchListSemantics(&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			list, err := f.list(ctx, narrow(options))
 			if err != nil {
@@ -123,7 +132,7 @@ func (f Feed[O]) listWatch() *cache.ListWatch {
 			f.report(ctx, err)
 			return watcher, err
 		},
-	}
+	}, f)
 }
 
 func (f Feed[O]) report(ctx context.Context, err error) {

@@ -1,7 +1,6 @@
 package mirror
 
 import (
-	"maps"
 	"slices"
 	"sync"
 )
@@ -10,12 +9,12 @@ import (
 type Index[T any] struct {
 	mu     *sync.RWMutex
 	key    func(*T) string
-	groups map[string]map[*T]struct{}
+	groups map[string][]*T
 }
 
 // Index adds an index, before the Mirror runs. Objects whose key is empty are left out.
 func (m *Mirror[O, T]) Index(key func(*T) string) *Index[T] {
-	index := &Index[T]{mu: &m.mu, key: key, groups: map[string]map[*T]struct{}{}}
+	index := &Index[T]{mu: &m.mu, key: key, groups: map[string][]*T{}}
 	m.indexes = append(m.indexes, index)
 	return index
 }
@@ -24,7 +23,7 @@ func (m *Mirror[O, T]) Index(key func(*T) string) *Index[T] {
 func (x *Index[T]) Get(key string) []*T {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
-	return slices.Collect(maps.Keys(x.groups[key]))
+	return slices.Clone(x.groups[key])
 }
 
 // Count counts the objects with a key.
@@ -37,7 +36,10 @@ func (x *Index[T]) Count(key string) int {
 func (x *Index[T]) move(before, after *T) {
 	if before != nil {
 		key := x.key(before)
-		if delete(x.groups[key], before); len(x.groups[key]) == 0 {
+		if i := slices.Index(x.groups[key], before); i >= 0 {
+			x.groups[key] = slices.Delete(x.groups[key], i, i+1)
+		}
+		if len(x.groups[key]) == 0 {
 			delete(x.groups, key)
 		}
 	}
@@ -45,9 +47,6 @@ func (x *Index[T]) move(before, after *T) {
 		return
 	}
 	if key := x.key(after); key != "" {
-		if x.groups[key] == nil {
-			x.groups[key] = map[*T]struct{}{}
-		}
-		x.groups[key][after] = struct{}{}
+		x.groups[key] = append(x.groups[key], after)
 	}
 }
