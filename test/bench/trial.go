@@ -178,10 +178,11 @@ func (t *trial) record(name string, u unit, value float64) { t.measured.add(name
 
 const lastSIGTERM = "last SIGTERM"
 
-// recordCost records the requests since the start for each piece of work, and the peak memory.
+// recordCost records the requests since the start for each piece of work, and the peak memory. The lease's go
+// by time, not by work, and are left out.
 func (t *trial) recordCost(pieces int, piece string) {
 	if t.who != limit {
-		t.record("requests per "+piece, each, float64(len(t.Requests()))/float64(max(pieces, 1)))
+		t.record("requests per "+piece, each, float64(t.workRequests())/float64(max(pieces, 1)))
 	}
 	t.recordMemory()
 }
