@@ -13,7 +13,7 @@ import (
 // force it. During a pause only the cloud's notices can force a drain, and they make it alone.
 func (d *decider) forcedAt() time.Time {
 	heard := where(d.Active, func(i *api.Interruption) bool { return !d.Paused || i.Spec.Event.FromCloud })
-	deadline := deadlineOf(heard)
+	deadline := d.deadlineAmong(heard)
 
 	since := never
 	for _, i := range heard {

@@ -46,7 +46,15 @@ func (d *decider) triage() {
 	slices.SortFunc(d.Active, func(a, b *api.Interruption) int {
 		return cmp.Or(strength(b.Spec.Mode)-strength(a.Spec.Mode), cmp.Compare(a.Name, b.Name))
 	})
-	d.Deadline = deadlineOf(d.Active)
+	d.Deadline = d.deadlineAmong(d.Active)
+}
+
+// deadlineAmong leaves out a cordon whose deadline came and went. Its machine has evidently stayed, and it
+// must not turn a later voluntary drain forced.
+func (d *decider) deadlineAmong(interruptions []*api.Interruption) time.Time {
+	return deadlineOf(where(interruptions, func(i *api.Interruption) bool {
+		return i.Spec.Mode != api.Cordon || !d.reached(staleAt(i.Spec.Deadline.Time))
+	}))
 }
 
 // ending says whether an Interruption is over, and why.

@@ -164,3 +164,9 @@ func TestCordonModeEvictsNothingAndASignalsSkipsAdmission(t *testing.T) {
 	assert.Empty(t, d.Steps)
 	assert.Equal(t, api.Waiting, d.Statuses["c"].Phase)
 }
+
+func TestACordonsDeadlineEscalatesADrainOnlyUntilItIsStale(t *testing.T) {
+	s := maintenance(aNode("n"), aPod("job", protected)).and(anInterruption("c", api.Cordon, due(time.Minute)))
+	assert.Equal(t, drain.Forced, Decide(s).Want.Stage)
+	assert.NotEqual(t, drain.Forced, Decide(s.after(time.Hour)).Want.Stage)
+}

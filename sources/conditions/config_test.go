@@ -22,7 +22,7 @@ func TestBadRulesStopTheStart(t *testing.T) {
 	const healthy, ours = "healthy nodes show", "is a mark of a drain"
 	for rules, want := range map[string]string{
 		"{}":                                    "conditions.rules[0]: needs exactly one of type, taint and label",
-		"null":                                  "needs exactly one",
+		"null":                                  "is empty",
 		`{status: "True"}`:                      "needs exactly one",
 		"{type: A, label: b}":                   "needs exactly one",
 		"{taint: a, status: True}":              "status goes with type",

@@ -38,6 +38,7 @@ var rows = []row{
 	{"signals", "A condition on %v nodes, no breaker", 100, 1000, false, signalEverywhere},
 	{"start-up", "Start-up among %v nodes", 100, 5000, false, startUp},
 	{"commands", "Commands among %v nodes", 100, 5000, false, commands},
+	{"surge", "A Deployment of %v, by surge", 1, 8, false, withAndWithoutSurge},
 	{"churn", "%v drains with node churn", 1000, 10000, false, churn},
 }
 

@@ -13,10 +13,6 @@ import (
 // slowStart is how long a pod takes to become Ready in the surge row.
 const slowStart = 5 * time.Second
 
-func init() {
-	rows = append(rows, row{"surge", "A Deployment of %v, by surge", 1, 8, false, withAndWithoutSurge})
-}
-
 // withAndWithoutSurge drains a node that holds every replica of a Deployment, in each way that it can be set up.
 func withAndWithoutSurge(t *trial, replicas int) {
 	t.newCluster()
