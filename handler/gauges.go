@@ -44,5 +44,6 @@ func (h *Handler) Measure() {
 	}
 	metrics.LongestHold.Set(longest.Seconds())
 	metrics.HeldForLong.Set(float64(heldForLong))
+	metrics.Leader.Set(metrics.Bool(h.leading.Load()))
 	metrics.Paused.Set(metrics.Bool(h.paused()))
 }

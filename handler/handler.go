@@ -67,7 +67,6 @@ func (h *Handler) DryRun(ctx context.Context) {
 		return
 	}
 	h.leading.Store(true)
-	metrics.Leader.Set(1)
 	var running sync.WaitGroup
 	for _, s := range h.stores {
 		running.Go(func() { s.receive(ctx) })

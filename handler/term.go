@@ -34,6 +34,7 @@ func (h *Handler) lead(ctx context.Context) {
 	if !retry.Until(ctx, func() error { return h.catchUp(ctx) }) {
 		return
 	}
+	published := h.publish(ctx) == nil // the commands find a leader by this
 	h.leading.Store(true)
 	defer h.leading.Store(false)
 
@@ -45,7 +46,9 @@ func (h *Handler) lead(ctx context.Context) {
 	running.Go(func() { t.lanes.run(ctx, func(subject string) { _ = t.reconcile(subject, nil) }) })
 	running.Go(func() { t.admission.run(ctx) })
 	running.Go(func() { t.answers.run(ctx) })
-	running.Go(func() { retry.Until(ctx, func() error { return h.publish(ctx) }) })
+	if !published {
+		running.Go(func() { retry.Until(ctx, func() error { return h.publish(ctx) }) })
+	}
 	for _, s := range h.stores {
 		running.Go(func() { s.receive(ctx) })
 	}

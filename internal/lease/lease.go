@@ -84,9 +84,7 @@ func (l *Lease) stand(ctx context.Context, lead func(context.Context)) {
 		term, end := context.WithCancel(ctx)
 		context.AfterFunc(held, end)
 		slog.Info("leading", "identity", l.Identity())
-		metrics.Leader.Set(1)
 		lead(term)
-		metrics.Leader.Set(0)
 		slog.Info("no longer leading")
 	}
 	resign()

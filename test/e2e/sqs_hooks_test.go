@@ -51,6 +51,7 @@ func TestEachHookIsCompletedOnceAfterThePodsAreGoneAndTheHoldIsOver(t *testing.T
 
 	// The warm pool gives the instance back.
 	node.PowerOff()
+	c.Sleep(time.Second) // for the watch to show it, which a real machine's boot leaves ample time for
 	c.Queue.Send(fakeaws.Launch(node.Instance).EventBridge())
 	c.Eventually("a launching hook releases the node", rig.Not(node.Cordoned))
 	completions := c.AWS.Completions(node.Instance)
