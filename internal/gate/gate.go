@@ -31,8 +31,8 @@ const (
 const (
 	// slots is well below the 300 requests that the API server queues for one service account.
 	slots = 96
-	// Routine and background work leave most slots free for a forced notice.
-	routineSlots, backgroundSlots = 24, 8
+	// Routine and background work leave most slots free for a forced notice, and most of the server once it comes.
+	routineSlots, backgroundSlots, besideForcedSlots = 16, 8, 2
 
 	// In a storm, evictions wait for the cordons, so that no pod lands on the next node to go. A storm is
 	// more than stormSize Doom requests with no lull between them. They get at most stormLimit to
@@ -149,10 +149,12 @@ func (g *Gate) hasRoomFor(w *waiter) bool {
 		return true
 	case w.class == Forced:
 		return !w.deadline.IsZero() && time.Until(w.deadline) < noTimeToWait || !g.holdForCordons()
+	case g.inFlight[Doom]+g.inFlight[Forced] > 0:
+		return w.class == Routine && g.inFlight[Routine] < besideForcedSlots
 	case w.class == Routine:
 		return g.inFlight[Routine] < routineSlots
 	default:
-		return g.inFlight[Background] < backgroundSlots && g.inFlight[Doom]+g.inFlight[Forced] == 0
+		return g.inFlight[Background] < backgroundSlots
 	}
 }
 

@@ -8,7 +8,8 @@ import (
 	"k8s.io/client-go/util/workqueue"
 )
 
-const workers = 8
+// workers is enough to store a storm of signals ahead of the work that each then makes.
+const workers = 32
 
 // queue holds the names of nodes that need a pass.
 type queue struct {
