@@ -113,22 +113,24 @@ func TestAFalseAlarmOnEveryNodeDrainsNoneAndCostsAFewLookupsEach(t *testing.T) {
 			f.set(i, false)
 			elapse(time.Millisecond)
 		}
-		assert.Empty(t, f.recorded)
-		assert.Equal(t, []string{"1001 of 5000 nodes show a signal, which is more than conditions.maxUnhealthy (20%): no signal starts a new drain"}, f.warnings)
+		f.locked(func() { assert.Empty(t, f.recorded) })
+		f.locked(func() {
+			assert.Equal(t, []string{"1001 of 5000 nodes show a signal, which is more than conditions.maxUnhealthy (20%): no signal starts a new drain"}, f.warnings)
+		})
 
 		elapse(time.Minute)
-		assert.Equal(t, []string{"0"}, f.recorded)
-		assert.Less(t, f.lookups, 20*size)
+		f.locked(func() { assert.Equal(t, []string{"0"}, f.recorded) })
+		f.locked(func() { assert.Less(t, f.lookups, 20*size) })
 	})
 }
 
 func TestANewLeaderCountsEveryNodeBeforeItActs(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := runFleet(t, "rules: [{label: sick}]", 100, 21, true)
-		assert.Empty(t, f.recorded)
+		f.locked(func() { assert.Empty(t, f.recorded) })
 		f.set(0, false)
 		synctest.Wait()
-		assert.Len(t, f.recorded, 20)
+		f.locked(func() { assert.Len(t, f.recorded, 20) })
 	})
 }
 
@@ -144,8 +146,8 @@ func TestAnEpisodeThatCannotBeStoredIsTriedAgainWithinTwoSeconds(t *testing.T) {
 			f.refusal = nil
 		})
 		elapse(2 * time.Second)
-		assert.Equal(t, []string{"3"}, f.recorded)
-		assert.NoError(t, f.health)
+		f.locked(func() { assert.Equal(t, []string{"3"}, f.recorded) })
+		f.locked(func() { assert.NoError(t, f.health) })
 	})
 }
 
