@@ -41,8 +41,8 @@ func (t *term) reconcile(subject string, admitted *Candidate) error {
 	err := p.observe(t.lifetime, admitted)
 	p.decision = Decide(p.situation)
 	p.announceSteps(p.late)
-	if err == nil {
-		err = p.act(t.lifetime)
+	if err == nil && t.lifetime.Err() == nil {
+		err = p.act(t.acting)
 	}
 	p.prepareNext(err)
 	return countForbidden(err)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -17,10 +18,16 @@ import (
 	"github.com/lifeboat/lifeboat/sources"
 )
 
+// finishFor is how long the writes under way get when a term ends. An eviction that is broken off can take
+// its budget's room and leave its pod, and the budget then stays shut for two minutes.
+const finishFor = 600 * time.Millisecond
+
 // term is one stretch of leadership. All that it holds can be rebuilt from the cluster.
 type term struct {
 	*Handler
-	lifetime  context.Context
+	lifetime context.Context
+	// acting outlasts lifetime by finishFor.
+	acting    context.Context
 	lanes     *lanes
 	admission *admitter
 	answers   *answers
@@ -38,7 +45,9 @@ func (h *Handler) lead(ctx context.Context) {
 	h.leading.Store(true)
 	defer h.leading.Store(false)
 
-	t := &term{Handler: h, lifetime: ctx, work: map[string]*work{}, answers: newAnswers(h)}
+	acting, stopActing := context.WithCancel(context.WithoutCancel(ctx))
+	context.AfterFunc(ctx, func() { time.AfterFunc(finishFor, stopActing) })
+	t := &term{Handler: h, lifetime: ctx, acting: acting, work: map[string]*work{}, answers: newAnswers(h)}
 	t.lanes, t.admission = newLanes(t.rank), newAdmitter(t)
 	t.follow()
 
