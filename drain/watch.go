@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -39,6 +40,8 @@ type Watch struct {
 
 	pods     *mirror.Mirror[*corev1.Pod, Facts]
 	stopPods context.CancelFunc
+	// startWatching lets the watch follow the list.
+	startWatching func()
 	// cordoned says that the pods were listed after the cordon.
 	cordoned bool
 	// listed says that the pods of that list are in history.
@@ -88,12 +91,17 @@ func (w *Watch) Stop() {
 }
 
 // Follow lists the node's pods at first, and again after a cordon. Its ctx only ranks that request.
+//
+// A forced drain acts on the list alone, and its watch opens at the first Follow after Contents has shown that.
 func (w *Watch) Follow(ctx context.Context, node *corev1.Node) {
-	cordoned := node.Spec.Unschedulable && MarksOf(node).Stage.Held()
+	stage := MarksOf(node).Stage
+	cordoned := node.Spec.Unschedulable && stage.Held()
 	if w.pods == nil || cordoned && !w.cordoned {
 		w.list(ctx)
 	}
-	w.cordoned = cordoned
+	if w.cordoned = cordoned; w.listed || stage != Forced {
+		w.startWatching()
+	}
 }
 
 // AllTold reports whether no pod is left to move.
@@ -133,7 +141,9 @@ func (w *Watch) list(ctx context.Context) {
 	if w.pods != nil {
 		w.stopPods()
 	}
-	feed := mirror.From[*corev1.Pod](watchLast{w.kube.CoreV1().Pods(metav1.NamespaceAll)}, w.podHealth)
+	start := make(chan struct{})
+	w.startWatching = sync.OnceFunc(func() { close(start) })
+	feed := mirror.From[*corev1.Pod](watchLast{w.kube.CoreV1().Pods(metav1.NamespaceAll), start}, w.podHealth)
 	feed.Fields, feed.Indexed = onNode(w.node), true
 	w.pods, w.listed = mirror.New(feed, w.slimPod), false
 	w.pods.OnChange(func(_, _ *Facts) { w.changed() })
@@ -144,11 +154,18 @@ func (w *Watch) list(ctx context.Context) {
 	go w.pods.Run(ctx)
 }
 
-// watchLast opens its watch behind the forced evictions that wait. A list is enough to begin with, and in a storm,
-// showing us each pod as it is evicted would take the API server's time from the pods that are still to go.
-type watchLast struct{ typedcorev1.PodInterface }
+// watchLast opens its watch when told to, and behind the forced evictions that wait. Showing us each pod as it
+// is evicted would take the API server's time from the pods that are still to go.
+type watchLast struct {
+	typedcorev1.PodInterface
+	start <-chan struct{}
+}
 
 func (c watchLast) Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	select {
+	case <-c.start:
+	case <-ctx.Done():
+	}
 	return c.PodInterface.Watch(gate.AfterDeadlines(ctx), options)
 }
 
