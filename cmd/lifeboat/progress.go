@@ -57,6 +57,9 @@ func (p *progress) end(phase api.Phase, message string) {
 	p.Phase, p.WaitingFor, p.Message = phase, "", message
 }
 
+// key tells the lines of a view apart. A node that is held with no Interruption has one too.
+func (p progress) key() string { return cmp.Or(p.Interruption, "node/"+p.Node) }
+
 const maxCause = 40
 
 var progressHeader = []string{"NODE", "PHASE", "MODE", "CAUSE", "TIME LEFT", "EVICTED", "DELETED", "LEFT", "MESSAGE"}
@@ -132,17 +135,22 @@ func (j *journal) note(view overview, all bool) {
 	first, gone := j.shown == nil, j.shown
 	j.shown = make(map[string]progress, len(gone))
 	for _, p := range view.Interruptions {
-		if gone[p.Interruption] != p && (all || !first || !p.Phase.Finished()) {
+		if gone[p.key()] != p && (all || !first || !p.Phase.Finished()) {
 			j.print(p)
 		}
-		j.shown[p.Interruption] = p
-		delete(gone, p.Interruption)
+		j.shown[p.key()] = p
+		delete(gone, p.key())
 	}
 	for _, p := range slices.SortedFunc(maps.Values(gone), byNode) {
-		if !p.Phase.Finished() {
+		switch {
+		case p.Phase.Finished():
+			continue
+		case p.Interruption == "":
+			p.end(api.Completed, "No longer held without an Interruption")
+		default:
 			p.end(api.Cancelled, "The Interruption was deleted")
-			j.print(p)
 		}
+		j.print(p)
 	}
 }
 

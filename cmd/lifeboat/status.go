@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/time/rate"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lifeboat/lifeboat/api"
@@ -88,7 +89,10 @@ func (o overview) print(out *printer) {
 // keepShowing redraws the table on a terminal, and elsewhere prints a line for each change.
 func (s *statusCommand) keepShowing(ctx context.Context, client *kube.Client) error {
 	lines, drawn := journal{printer: s.out}, ""
+	asking, held := rate.Sometimes{Interval: askEvery}, []progress(nil)
 	err := s.cluster.follow(ctx, client, func(view overview) bool {
+		asking.Do(func() { held = heldWithoutCause(ctx, client, view.Interruptions) })
+		view.Interruptions = slices.SortedFunc(slices.Values(append(view.Interruptions, held...)), byNode)
 		if !s.out.terminal || s.out.wantsJSON() {
 			lines.note(view, s.all)
 			return false

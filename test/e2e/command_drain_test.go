@@ -88,6 +88,23 @@ func TestAnOperatorDrainsWatchesAndReleases(t *testing.T) {
 	assert.Equal(t, guarded.Name+"\nnode-3\n:4\n", exits(t, 0, kubectl("__complete", "drain", free.Name, "no")))
 }
 
+func TestStatusShowsANodeThatIsHeldWithNoInterruption(t *testing.T) {
+	t.Parallel()
+	c := rig.New(t)
+	node := c.AddNode()
+	leader := c.StartLeader()
+	i := node.Interrupt(api.Terms{})
+	awaitDrained(c, i)
+	crashLeader(c, leader)
+	c.Delete(i)
+
+	exits(t, 0, c.Lifeboat("status"), node.Name+" +Waiting .*Still cordoned")
+	watch := c.SpawnLifeboat("status", "--watch")
+	c.Eventually("the watch shows it too", watch.Logged(node.Name+" Waiting (-): Still cordoned"))
+	c.StartLeader()
+	c.Eventually("the watch shows its release", watch.Logged(node.Name+" Completed"))
+}
+
 func TestAPauseHoldsBackAllButTheCloudsForcedNotices(t *testing.T) {
 	t.Parallel()
 	c := rig.New(t)
