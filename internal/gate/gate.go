@@ -34,6 +34,9 @@ const (
 	// Routine and background work leave most slots free for a forced notice, and most of the server once it comes.
 	routineSlots, backgroundSlots, besideForcedSlots = 16, 8, 2
 
+	// between is the longest gap between two requests of one forced drain, into which other work must not rush.
+	between = 25 * time.Millisecond
+
 	// In a storm, evictions wait for the cordons, so that no pod lands on the next node to go. A storm is
 	// more than stormSize Doom requests with no lull between them. They get at most stormLimit to
 	// themselves, and never hold up a node that has less than noTimeToWait left.
@@ -89,7 +92,8 @@ type Gate struct {
 
 	dooms               int
 	firstDoom, lastDoom time.Time
-	afterLull           *time.Timer
+	lastForced          time.Time
+	nextLook            *time.Timer
 }
 
 func (g *Gate) enter(ctx context.Context, p priority) error {
@@ -149,7 +153,7 @@ func (g *Gate) hasRoomFor(w *waiter) bool {
 		return true
 	case w.class == Forced:
 		return !w.deadline.IsZero() && time.Until(w.deadline) < noTimeToWait || !g.holdForCordons()
-	case g.inFlight[Doom]+g.inFlight[Forced] > 0:
+	case g.forcedAtWork():
 		return w.class == Routine && g.inFlight[Routine] < besideForcedSlots
 	case w.class == Routine:
 		return g.inFlight[Routine] < routineSlots
@@ -159,8 +163,11 @@ func (g *Gate) hasRoomFor(w *waiter) bool {
 }
 
 func (g *Gate) count(class Class, change int) {
+	now := time.Now()
+	if class <= Forced {
+		g.lastForced = now
+	}
 	if class == Doom {
-		now := time.Now()
 		if g.inFlight[Doom] == 0 && now.Sub(g.lastDoom) > lull {
 			g.dooms, g.firstDoom = 0, now
 		}
@@ -170,7 +177,7 @@ func (g *Gate) count(class Class, change int) {
 	g.total += change
 }
 
-// holdForCordons reports whether more cordons are on their way, and if so looks again after a lull.
+// holdForCordons reports whether more cordons are on their way.
 func (g *Gate) holdForCordons() bool {
 	quiet := lull
 	if g.inFlight[Doom] > 0 {
@@ -181,13 +188,30 @@ func (g *Gate) holdForCordons() bool {
 	if time.Since(g.lastDoom) > quiet || time.Since(g.firstDoom) > stormLimit {
 		return false
 	}
-	if g.afterLull == nil {
-		g.afterLull = time.AfterFunc(lull/2, func() {
+	g.lookAgain()
+	return true
+}
+
+// forcedAtWork reports whether a forced request is in flight, or its next one is likely on its way.
+func (g *Gate) forcedAtWork() bool {
+	if g.inFlight[Doom]+g.inFlight[Forced] > 0 {
+		return true
+	}
+	if time.Since(g.lastForced) >= between {
+		return false
+	}
+	g.lookAgain()
+	return true
+}
+
+// lookAgain is for a request that is held back by time, which no other request's end would let in.
+func (g *Gate) lookAgain() {
+	if g.nextLook == nil {
+		g.nextLook = time.AfterFunc(between, func() {
 			g.mu.Lock()
 			defer g.mu.Unlock()
-			g.afterLull = nil
+			g.nextLook = nil
 			g.admit()
 		})
 	}
-	return true
 }

@@ -74,7 +74,7 @@ func TestTheEarliestDeadlineGoesFirstAndEventsLast(t *testing.T) {
 		s.calls.Wait()
 		assert.Equal(t, time.Second, s.arrived["sooner"][slots-1])
 		assert.Equal(t, 2*time.Second, s.arrived["later"][0])
-		assert.Equal(t, 3*time.Second, s.arrived["event"][0])
+		assert.Equal(t, 3*time.Second+between, s.arrived["event"][0])
 	})
 }
 
@@ -84,6 +84,17 @@ func TestForcedWorkNeverWaitsForRoutineWork(t *testing.T) {
 		s.send(1, Forced, time.Hour, "forced")
 		s.calls.Wait()
 		assert.Zero(t, s.arrived["forced"][0])
+	})
+}
+
+func TestRoutineWorkDoesNotRushInBetweenTwoForcedRequests(t *testing.T) {
+	onServer(t, func(t *testing.T, s *server) {
+		s.send(1, Doom, 0, "cordon?10ms")
+		s.send(routineSlots, Routine, 0, "voluntary?1s")
+		s.calls.Wait()
+		assert.Zero(t, s.arrived["voluntary"][besideForcedSlots-1])
+		assert.GreaterOrEqual(t, s.arrived["voluntary"][besideForcedSlots], 10*time.Millisecond+between)
+		assert.Less(t, s.arrived["voluntary"][routineSlots-1], time.Second)
 	})
 }
 
@@ -109,7 +120,7 @@ func TestALoneCordonHoldsNothingUpAndOneThatHangsLittle(t *testing.T) {
 		s.send(1, Doom, 0, "hung?1h")
 		s.send(1, Forced, 2*time.Minute, "eviction")
 		s.calls.Wait()
-		assert.Equal(t, []time.Duration{0, 550 * time.Millisecond}, s.arrived["eviction"])
+		assert.Equal(t, []time.Duration{0, 525 * time.Millisecond}, s.arrived["eviction"])
 		assert.Equal(t, timeout, time.Since(s.start))
 	})
 }
