@@ -44,6 +44,8 @@ type Status struct {
 	Transitions []Transition `json:"transitions,omitempty"`
 	// Answered is the number of the last transition that the sender has been told of.
 	Answered int32 `json:"answered,omitempty"`
+	// Archived says that it is finished, its node gone and its sender answered, so no replica holds it in memory.
+	Archived bool `json:"archived,omitempty"`
 }
 
 // Transition is an entry into a phase.

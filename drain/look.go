@@ -9,9 +9,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/tools/pager"
 	"k8s.io/client-go/util/retry"
+
+	"github.com/lifeboat/lifeboat/internal/mirror"
 )
 
 // Look returns a node's Contents once, when all of them are known.
@@ -82,31 +82,36 @@ func (d *Drainer) look(ctx context.Context, node *corev1.Node) (*Watch, *Content
 // Survey returns the unfinished pods of all nodes, by node, with their budgets.
 func (d *Drainer) Survey(ctx context.Context) (map[string][]*Pod, error) {
 	byNode, budgets := map[string][]*Pod{}, budgetFinder{}
-	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return d.kube.CoreV1().Pods(metav1.NamespaceAll).List(ctx, options)
-	})
-	pages.PageSize = 2000
-	err := pages.EachListItem(ctx, metav1.ListOptions{FieldSelector: unfinished}, func(item runtime.Object) error {
-		if listed, is := item.(*corev1.Pod); is {
-			facts := d.slimPod(listed)
-			byNode[listed.Spec.NodeName] = append(byNode[listed.Spec.NodeName], &Pod{Facts: facts, Told: facts.Terminating(), Budgets: budgets.over(d, facts)})
-		}
+	err := d.allPods().Each(ctx, unfinished, func(pod *corev1.Pod) error {
+		facts := d.slimPod(pod)
+		byNode[pod.Spec.NodeName] = append(byNode[pod.Spec.NodeName], &Pod{Facts: facts, Told: facts.Terminating(), Budgets: budgets.over(d, facts)})
 		return nil
 	})
 	return byNode, err
 }
 
-// Usage sums the requests of the pods on a node.
-func (d *Drainer) Usage(ctx context.Context, node string) (Resources, error) {
-	pods, err := d.kube.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: onNode(node) + "," + unfinished, ResourceVersion: "0"})
+// Usage sums, by node, the requests of the pods on some nodes. For more than one, it reads every pod in the cluster.
+func (d *Drainer) Usage(ctx context.Context, nodes ...string) (map[string]Resources, error) {
+	used := make(map[string]Resources, len(nodes))
+	add := func(pod *corev1.Pod) error {
+		used[pod.Spec.NodeName] = used[pod.Spec.NodeName].Plus(RequestsOf(pod))
+		return nil
+	}
+	if len(nodes) != 1 {
+		return used, d.allPods().Each(ctx, unfinished, add)
+	}
+	pods, err := d.kube.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: onNode(nodes[0]) + "," + unfinished, ResourceVersion: "0"})
 	if err != nil {
 		return nil, err
 	}
-	var used Resources
 	for i := range pods.Items {
-		used = used.Plus(RequestsOf(&pods.Items[i]))
+		_ = add(&pods.Items[i])
 	}
 	return used, nil
+}
+
+func (d *Drainer) allPods() mirror.Feed[*corev1.Pod] {
+	return mirror.From[*corev1.Pod](d.kube.CoreV1().Pods(metav1.NamespaceAll), d.podHealth)
 }
 
 const unfinished = "status.phase!=Succeeded,status.phase!=Failed"

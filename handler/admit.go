@@ -37,9 +37,8 @@ type Candidate struct {
 
 // Fleet is all that admission may know.
 type Fleet struct {
-	Now    time.Time
-	Policy *Policy
-	// Nodes is all nodes, those likeliest to have room first.
+	Now        time.Time
+	Policy     *Policy
 	Nodes      []*corev1.Node
 	Candidates []*Candidate
 	// Unconfirmed names the nodes whose cordon was sent and may or may not have landed.
@@ -48,6 +47,8 @@ type Fleet struct {
 	// Members lists the nodes of an event, and Usage sums the requests on a node.
 	Members func(eventKey string) []string
 	Usage   func(node string) (used drain.Resources, known bool)
+	// RoomiestFirst orders nodes by how likely they are to have room.
+	RoomiestFirst func([]*corev1.Node) []*corev1.Node
 }
 
 // Verdict is what admission says of a Candidate.

@@ -22,7 +22,7 @@ func count(n int) setting.Share { return setting.Share{IntOrString: intstr.FromI
 func aFleet(maxUnavailable int, nodes ...*corev1.Node) *Fleet {
 	policy := DefaultPolicy()
 	policy.Voluntary.MaxUnavailable = count(maxUnavailable)
-	return &Fleet{Now: t0, Policy: policy, Nodes: nodes, Usage: func(string) (drain.Resources, bool) { return nil, true }}
+	return &Fleet{Now: t0, Policy: policy, Nodes: nodes, RoomiestFirst: slices.Clone[[]*corev1.Node], Usage: func(string) (drain.Resources, bool) { return nil, true }}
 }
 
 func (f *Fleet) waiting(name string, pods ...*drain.Pod) *Candidate {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/lifeboat/lifeboat/api"
 	"github.com/lifeboat/lifeboat/internal/metrics"
+	"github.com/lifeboat/lifeboat/internal/pool"
 	"github.com/lifeboat/lifeboat/internal/retry"
 )
 
@@ -21,9 +22,11 @@ type answers struct {
 }
 
 type outbox struct {
-	*store
-	queue workqueue.TypedDelayingInterface[string]
-	warn  rate.Sometimes
+	*Cluster
+	source string
+	tell   func(context.Context, *api.Interruption) (again time.Time, err error)
+	queue  workqueue.TypedDelayingInterface[string]
+	warn   rate.Sometimes
 
 	mu sync.Mutex
 	// gone holds the deleted Interruptions whose senders have yet to hear of it.
@@ -32,12 +35,16 @@ type outbox struct {
 
 func newAnswers(h *Handler) *answers {
 	a := &answers{map[string]*outbox{}}
-	for _, s := range h.stores {
-		a.outboxes[s.name] = &outbox{
-			store: s, queue: workqueue.NewTypedDelayingQueue[string](),
+	open := func(source string, tell func(context.Context, *api.Interruption) (time.Time, error)) {
+		a.outboxes[source] = &outbox{
+			Cluster: h.Cluster, source: source, tell: tell, queue: workqueue.NewTypedDelayingQueue[string](),
 			warn: rate.Sometimes{Interval: 30 * time.Second}, gone: map[string]*api.Interruption{},
 		}
 	}
+	for _, s := range h.stores {
+		open(s.name, s.answer)
+	}
+	open("", func(context.Context, *api.Interruption) (time.Time, error) { return never, nil }) // made by hand
 	return a
 }
 
@@ -59,15 +66,7 @@ func (a *answers) addLast(i *api.Interruption) {
 func (a *answers) run(ctx context.Context) {
 	var running sync.WaitGroup
 	for _, o := range a.outboxes {
-		context.AfterFunc(ctx, o.queue.ShutDown)
-		for range workers {
-			running.Go(func() {
-				for name, over := o.queue.Get(); !over && ctx.Err() == nil; name, over = o.queue.Get() {
-					o.answer(ctx, name)
-					o.queue.Done(name)
-				}
-			})
-		}
+		running.Go(func() { pool.Work(ctx, o.queue, workers, func(name string) { o.answer(ctx, name) }) })
 	}
 	running.Wait()
 }
@@ -80,12 +79,16 @@ func (o *outbox) answer(ctx context.Context, name string) {
 	if i == nil {
 		return
 	}
-	switch again, err := o.source.Answer(ctx, o.store, i); {
+	again, err := o.tell(ctx, i)
+	if err == nil && again.IsZero() && gone == nil {
+		again = o.archive(ctx, i)
+	}
+	switch {
 	case ctx.Err() != nil:
 	case err != nil:
-		metrics.AnswerFailures.WithLabelValues(o.name).Inc()
+		metrics.AnswerFailures.WithLabelValues(o.source).Inc()
 		o.warn.Do(func() {
-			slog.Warn("a sender could not be answered; it will be tried again", "source", o.name, "interruption", name, "error", err)
+			slog.Warn("a sender could not be answered; it will be tried again", "source", o.source, "interruption", name, "error", err)
 		})
 		o.queue.AddAfter(name, retry.After)
 	case !again.IsZero():

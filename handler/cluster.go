@@ -22,6 +22,7 @@ import (
 	"github.com/lifeboat/lifeboat/internal/mirror"
 	"github.com/lifeboat/lifeboat/internal/nodes"
 	"github.com/lifeboat/lifeboat/internal/state"
+	"github.com/lifeboat/lifeboat/internal/when"
 	"github.com/lifeboat/lifeboat/sources"
 )
 
@@ -38,6 +39,9 @@ type Cluster struct {
 
 	interruptions                           *mirror.Mirror[*api.Interruption, api.Interruption]
 	bySubject, byInstance, byEvent, byPhase *mirror.Index[api.Interruption]
+	// stored has the archived Interruptions too.
+	stored    mirror.Feed[*api.Interruption]
+	nextSweep nextSweep
 }
 
 // NewCluster returns a view for the installation in a namespace. It is empty until it is loaded.
@@ -46,17 +50,26 @@ func NewCluster(client *kube.Client, namespace string, policy *Policy) *Cluster 
 	stateFeed.Fields = "metadata.name=" + state.Name
 	c := &Cluster{
 		kube: client, namespace: namespace, policy: policy, drainer: drain.New(client, namespace),
-		nodes: mirror.New(mirror.From[*corev1.Node](client.CoreV1().Nodes(), mirror.Health("nodes")), drain.SlimNode),
-		state: mirror.New(stateFeed, state.Of),
-		interruptions: mirror.New(mirror.From[*api.Interruption](client.Interruptions, mirror.Health(api.Resource)),
-			func(i *api.Interruption) *api.Interruption { i.ManagedFields = nil; return i }),
+		nodes:  mirror.New(mirror.From[*corev1.Node](client.CoreV1().Nodes(), mirror.Health("nodes")), drain.SlimNode),
+		state:  mirror.New(stateFeed, state.Of),
+		stored: mirror.From[*api.Interruption](client.Interruptions, mirror.Health(api.Resource)),
 	}
+	c.interruptions = mirror.New(c.stored, c.keep)
 	c.nodesByInstance = c.nodes.Index(func(node *corev1.Node) string { return sources.Instance(node.Spec.ProviderID) })
 	c.bySubject = c.interruptions.Index(subjectOf)
 	c.byInstance = c.interruptions.Index(func(i *api.Interruption) string { return i.Spec.Node.Instance })
 	c.byEvent = c.interruptions.Index(func(i *api.Interruption) string { return eventKey(i.Spec.Event) })
 	c.byPhase = c.interruptions.Index(func(i *api.Interruption) string { return string(cmp.Or(i.Status.Phase, api.Waiting)) })
 	return c
+}
+
+// keep is what stays in memory of an Interruption. Of an archived one, that is only when to delete it.
+func (c *Cluster) keep(i *api.Interruption) *api.Interruption {
+	if c.nextSweep.after(expiry(i)); i.Status.Archived && finished(i) {
+		return nil
+	}
+	i.ManagedFields = nil
+	return i
 }
 
 // subjectOf names what an Interruption is reconciled under: its node, or the instance that it awaits.
@@ -76,7 +89,7 @@ func (c *Cluster) Load(ctx context.Context) error { return mirror.Load(ctx, c.mi
 // sync is Load for a replica, which outwaits any fault. It reports whether it did so before ctx ended.
 func (c *Cluster) sync(ctx context.Context) bool {
 	for _, m := range c.mirrors() {
-		go m.Run(ctx)
+		go m.Run(when.Outlast(ctx, sources.FinishWithin))
 	}
 	for _, m := range c.mirrors() {
 		select {

@@ -36,8 +36,6 @@ type Decision struct {
 	Statuses map[string]api.Status
 	// Passing says that the statuses describe a moment that is usually over at once.
 	Passing bool
-	// Expired lists the finished Interruptions that have been kept long enough.
-	Expired []*api.Interruption
 
 	// Active lists the Interruptions that make up the drain, strongest first. Deadline is their earliest.
 	Active   []*api.Interruption

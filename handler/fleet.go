@@ -1,26 +1,16 @@
 package handler
 
 import (
-	"cmp"
 	"context"
-	"slices"
-	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-
-	"github.com/lifeboat/lifeboat/drain"
-	"github.com/lifeboat/lifeboat/internal/when"
 )
 
 // fleet gathers what Admit needs, with each candidate's node as it is now.
 func (c *Cluster) fleet(ctx context.Context, u *usage, candidates []*Candidate) Fleet {
-	fleet := Fleet{Now: time.Now(), Policy: c.policy, Nodes: u.roomiestFirst(c.nodes.All()), Usage: u.reader(ctx), Members: func(event string) (names []string) {
-		for _, i := range c.byEvent.Get(event) {
-			names = append(names, subjectOf(i))
-		}
-		return names
-	}}
+	fleet := Fleet{Now: time.Now(), Policy: c.policy, Nodes: c.nodes.All(), Members: c.members, RoomiestFirst: u.roomiestFirst}
+	fleet.Usage = u.reader(ctx, fleet.Nodes)
 	byName := make(map[string]*corev1.Node, len(fleet.Nodes))
 	for _, node := range fleet.Nodes {
 		byName[node.Name] = node
@@ -34,78 +24,9 @@ func (c *Cluster) fleet(ctx context.Context, u *usage, candidates []*Candidate) 
 	return fleet
 }
 
-// minTrust is the least time for which a node's usage is not read again, if no pod has been moved.
-const minTrust = 5 * time.Second
-
-// usage reads what is requested on the nodes that the room check comes to. That is a few in most rounds,
-// and spares us a cache of every pod in the cluster.
-type usage struct {
-	cluster *Cluster
-	read    map[string]reading
-	// spent is how long the last round that read anything took over it.
-	spent   time.Duration
-	movedAt atomic.Int64
-}
-
-type reading struct {
-	used drain.Resources
-	at   time.Time
-}
-
-func newUsage(c *Cluster) *usage { return &usage{cluster: c, read: map[string]reading{}} }
-
-// outdate may be called from any goroutine.
-func (u *usage) outdate() { u.movedAt.Store(time.Now().UnixNano()) }
-
-func (u *usage) forget() { clear(u.read) }
-
-// trust grows with the cost of reading, so that a large full cluster is read a tenth of the time at most.
-func (u *usage) trust() time.Duration { return max(minTrust, 10*u.spent) }
-
-func (u *usage) expiry() time.Time { return time.Now().Add(u.trust()) }
-
-// reader serves one round. After a failure it asks no more, since each try could take a timeout.
-func (u *usage) reader(ctx context.Context) func(string) (drain.Resources, bool) {
-	trustedFrom := when.Latest(time.Now().Add(-u.trust()), time.Unix(0, u.movedAt.Load()))
-	failed, spent := false, time.Duration(0)
-	return func(node string) (drain.Resources, bool) {
-		if last := u.read[node]; last.at.After(trustedFrom) || failed {
-			return last.used, last.at.After(trustedFrom)
-		}
-		start := time.Now()
-		used, err := u.cluster.drainer.Usage(ctx, node)
-		if failed = err != nil; !failed {
-			spent += time.Since(start)
-			u.read[node], u.spent = reading{used, time.Now()}, spent
-		}
-		return used, !failed
+func (c *Cluster) members(event string) (names []string) {
+	for _, i := range c.byEvent.Get(event) {
+		names = append(names, subjectOf(i))
 	}
-}
-
-// roomiestFirst goes by the last reading, however old, and takes a node that was never read for half full.
-func (u *usage) roomiestFirst(nodes []*corev1.Node) []*corev1.Node {
-	type ranked struct {
-		node *corev1.Node
-		// tenths is how full the node's fullest resource is.
-		tenths int64
-	}
-	all := make([]ranked, len(nodes))
-	for i, node := range nodes {
-		all[i].node = node
-		for _, used := range u.read[node.Name].used {
-			allocatable := node.Status.Allocatable[used.Name]
-			all[i].tenths = max(all[i].tenths, used.Milli/max(allocatable.MilliValue()/10, 1))
-		}
-		if _, read := u.read[node.Name]; !read {
-			all[i].tenths = 5
-		}
-	}
-	slices.SortFunc(all, func(a, b ranked) int {
-		return cmp.Or(cmp.Compare(a.tenths, b.tenths), cmp.Compare(a.node.Name, b.node.Name))
-	})
-	sorted := make([]*corev1.Node, len(all))
-	for i, r := range all {
-		sorted[i] = r.node
-	}
-	return sorted
+	return names
 }

@@ -32,6 +32,7 @@ type Handler struct {
 	publishing sync.Once
 	// rehearsal is set in a dry run.
 	rehearsal *rehearsal
+	receiving sync.WaitGroup
 
 	ready, leading atomic.Bool
 }
@@ -55,6 +56,7 @@ func (h *Handler) Run(ctx context.Context, lease *lease.Lease) {
 	var posting sync.WaitGroup
 	posting.Go(func() { h.webhook.Run(ctx) })
 	defer posting.Wait()
+	defer h.receiving.Wait()
 	if h.start(ctx) {
 		lease.Run(ctx, h.lead)
 	}
@@ -67,12 +69,11 @@ func (h *Handler) DryRun(ctx context.Context) {
 		return
 	}
 	h.leading.Store(true)
-	var running sync.WaitGroup
 	for _, s := range h.stores {
-		running.Go(func() { s.receive(ctx) })
+		h.receiving.Go(func() { s.receive(ctx) })
 	}
 	h.rehearsal.run(ctx)
-	running.Wait()
+	h.receiving.Wait()
 }
 
 // start returns once the caches are filled. It does not wait for the sources, since one that hangs must

@@ -91,7 +91,7 @@ func (s *store) tidy(n sources.Notice) sources.Notice {
 
 // urgency keeps another cluster's notices, whose nodes we do not know, behind our own drains.
 func urgency(ctx context.Context, n sources.Notice, known bool) context.Context {
-	if n.Terms.Mode == api.Forced && known && !n.Terms.NotBefore.After(time.Now()) {
+	if known && forcesNow(n.Terms, time.Now()) {
 		return gate.With(ctx, gate.Doom, n.Terms.Deadline.Time)
 	}
 	return gate.With(ctx, gate.Routine, n.Terms.Deadline.Time)
@@ -99,7 +99,7 @@ func urgency(ctx context.Context, n sources.Notice, known bool) context.Context 
 
 func (s *store) checkLimit(n sources.Notice, targets []target) error {
 	live := len(where(targets, func(t target) bool {
-		return n.Terms.End == "" && (n.Terms.Mode != api.Forced || t.node == nil) && s.interruptions.Get("", t.name) == nil
+		return n.Terms.End == "" && (n.Terms.Mode != api.Forced || t.node == nil) && !t.archived && s.interruptions.Get("", t.name) == nil
 	}))
 	if live == 0 {
 		return nil
@@ -114,6 +114,9 @@ func (s *store) checkLimit(n sources.Notice, targets []target) error {
 }
 
 func (s *store) recordFor(ctx context.Context, n sources.Notice, t target) (sources.Result, error) {
+	if t.archived {
+		return sources.Duplicate, nil
+	}
 	if s.interruptions.Get("", t.name) == nil {
 		if isStale(n, t.node, time.Now()) {
 			return sources.Stale, nil

@@ -11,9 +11,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 
 	"github.com/lifeboat/lifeboat/api"
+	"github.com/lifeboat/lifeboat/internal/pool"
 )
 
-// workers is how many of one kind of job run at once. The gate, not this, bounds their requests.
+// workers is how many of one kind of job run at once.
 const workers = 16
 
 // rank is a subject's place in line.
@@ -41,8 +42,9 @@ func (t *term) rank(subject string) rank {
 	if w := t.existingWork(subject); w != nil {
 		told, escalation = w.allTold.Load(), ptr.Deref(w.escalation.Load(), never)
 	}
-	r := rank{forced: !escalation.IsZero() && !escalation.After(time.Now()) || slices.ContainsFunc(live, func(i *api.Interruption) bool {
-		return !i.Status.ForcedAt.IsZero() || i.Spec.Mode == api.Forced && !i.Spec.NotBefore.After(time.Now())
+	now := time.Now()
+	r := rank{forced: !escalation.IsZero() && !escalation.After(now) || slices.ContainsFunc(live, func(i *api.Interruption) bool {
+		return !i.Status.ForcedAt.IsZero() || forcesNow(i.Spec.Terms, now)
 	})}
 	switch held := node.Spec.Unschedulable; {
 	case r.forced && !held:
@@ -55,6 +57,11 @@ func (t *term) rank(subject string) rank {
 		r.priority = toCordon - 1 - int(max(deadline.Unix(), 0))
 	}
 	return r
+}
+
+// forcesNow tells from the terms alone that work is urgent, before there is a Decision to say so.
+func forcesNow(terms api.Terms, now time.Time) bool {
+	return terms.Mode == api.Forced && !terms.NotBefore.After(now)
 }
 
 // lanes queues subjects. Forced ones have workers of their own, and so never wait behind the others.
@@ -85,24 +92,33 @@ func (l *lanes) put(subject string, r rank, after time.Duration) {
 func (l *lanes) run(ctx context.Context, reconcile func(subject string)) {
 	var running sync.WaitGroup
 	for forced, queue := range l.queues {
-		context.AfterFunc(ctx, queue.ShutDown)
-		for range workers {
-			running.Go(func() {
-				for {
-					subject, priority, over := queue.GetWithPriority()
-					if over {
-						return
-					}
-					// A queue keeps the highest priority that a subject was added with, which may be out of date.
-					if r := l.rank(subject); r.forced == forced && r.priority >= priority {
-						reconcile(subject)
-					} else {
-						l.put(subject, r, 0)
-					}
-					queue.Done(subject)
-				}
-			})
+		serve := func(t ticket) {
+			// A queue keeps the highest priority that a subject was added with, which may be out of date.
+			if r := l.rank(t.subject); r.forced == forced && r.priority >= t.priority {
+				reconcile(t.subject)
+			} else {
+				l.put(t.subject, r, 0)
+			}
 		}
+		running.Go(func() { pool.Work(ctx, tickets{queue}, workers, serve) })
 	}
 	running.Wait()
 }
+
+// ticket is a subject, and the priority by which it came to the front.
+type ticket struct {
+	subject  string
+	priority int
+}
+
+// tickets is a lane as its workers see it.
+type tickets struct {
+	priorityqueue.PriorityQueue[string]
+}
+
+func (q tickets) Get() (t ticket, over bool) {
+	t.subject, t.priority, over = q.GetWithPriority()
+	return t, over
+}
+
+func (q tickets) Done(t ticket) { q.PriorityQueue.Done(t.subject) }

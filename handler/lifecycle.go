@@ -14,18 +14,9 @@ import (
 	"github.com/lifeboat/lifeboat/internal/when"
 )
 
-// keepFor is how long a finished Interruption stays, to meet a redelivery of its event.
-const keepFor = 24 * time.Hour
-
 // triage settles the Interruptions that ask nothing of the node now, and leaves the rest in Active.
 func (d *decider) triage() {
-	for _, i := range d.Interruptions {
-		if finished(i) {
-			if !byHand(i) && d.reached(when.Latest(i.CreationTimestamp.Time, i.Status.Entered(i.Status.Phase), i.Spec.Deadline.Time).Add(keepFor)) {
-				d.Expired = append(d.Expired, i)
-			}
-			continue
-		}
+	for _, i := range where(d.Interruptions, unfinished) {
 		switch phase, why := d.ending(i); {
 		case phase.Finished():
 			d.report(phase, wait{message: why}, i)
@@ -136,6 +127,11 @@ func byHand(i *api.Interruption) bool     { return i.Spec.Event.Source == "" }
 
 // begun reports whether an Interruption has been reported as active before.
 func begun(i *api.Interruption) bool { return i.Status.Phase != "" && i.Status.Phase != api.Scheduled }
+
+// endedAt is when a finished Interruption finished.
+func endedAt(i *api.Interruption) time.Time {
+	return when.Latest(i.CreationTimestamp.Time, i.Status.Entered(i.Status.Phase))
+}
 
 // askedAt is when an Interruption began to ask for something.
 func askedAt(i *api.Interruption) time.Time {

@@ -55,12 +55,23 @@ func TestARebootBeforeTheCordonDoesNotCount(t *testing.T) {
 
 func TestAFinishedInterruptionNeverActsAndIsKeptADay(t *testing.T) {
 	s := scene(aNode("n"), anInterruption("done", api.Forced, in(api.Completed), due(time.Hour)), aPod("web"))
-	d := Decide(s)
-	assert.Equal(t, Decision{Statuses: map[string]api.Status{}, Wake: t0.Add(25 * time.Hour)}, d)
-	assert.Len(t, Decide(s.after(25*time.Hour)).Expired, 1)
+	assert.Equal(t, Decision{Statuses: map[string]api.Status{}}, Decide(s))
+	assert.Equal(t, t0.Add(25*time.Hour), expiry(s.Interruptions[0]))
+	assert.Zero(t, expiry(anInterruption("live", api.Forced, due(time.Hour))))
 
 	s.Interruptions[0].Spec.Event = api.Event{}
-	assert.Empty(t, Decide(s.after(1000*time.Hour)).Expired, "one made by hand stays")
+	assert.Zero(t, expiry(s.Interruptions[0]), "one made by hand stays")
+}
+
+func TestOneSweepServesTheExpiriesThatAreCloseTogether(t *testing.T) {
+	var next nextSweep
+	start := t0.Truncate(sweepEvery)
+	for _, at := range []time.Time{never, start.Add(time.Second), start.Add(sweepEvery - time.Second), start.Add(time.Hour)} {
+		next.after(at)
+	}
+	assert.False(t, next.take(start.Add(sweepEvery-time.Second)))
+	assert.True(t, next.take(start.Add(sweepEvery)))
+	assert.False(t, next.take(start.Add(sweepEvery)))
 }
 
 func TestReleaseSaysWhyACordonStays(t *testing.T) {

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lifeboat/lifeboat/api"
 	"github.com/lifeboat/lifeboat/drain"
@@ -132,7 +131,7 @@ func (p *pass) act(ctx context.Context) error {
 	if err != nil && d.Want.Stage != drain.Forced { // a forced drain goes on even if a mark cannot be written
 		return err
 	}
-	return errors.Join(err, p.report(ctx), p.expire(ctx))
+	return errors.Join(err, p.report(ctx))
 }
 
 func (p *pass) mark(ctx context.Context) error {
@@ -158,13 +157,6 @@ func (p *pass) mark(ctx context.Context) error {
 	p.situation.Node = p.nodes.Put(stored)
 	p.announceMarks(node, had)
 	return nil
-}
-
-func (p *pass) expire(ctx context.Context) (err error) {
-	for _, i := range p.decision.Expired {
-		err = errors.Join(err, ignoreNotFound(p.kube.Interruptions.Delete(ctx, i.Name, *metav1.NewPreconditionDeleteOptions(string(i.UID)))))
-	}
-	return err
 }
 
 // prepareNext leaves in place the watch and the timer that bring the next pass.

@@ -82,10 +82,13 @@ func (d *decider) tidyPods() {
 	d.NeedsPods = d.NeedsPods || d.Want.Stage != drain.Unmarked || slices.ContainsFunc(d.Interruptions, d.justLostItsNode)
 }
 
+// rejoinWithin is how long a deleted node gets to register again.
+const rejoinWithin = time.Minute
+
 // justLostItsNode is for a node that is deleted and registers again: its pods stay, and its record does not.
 func (d *decider) justLostItsNode(i *api.Interruption) bool {
 	status := d.status(i)
-	return status.Phase == api.Completed && !isFor(i, d.Node) && !d.reached(status.Entered(api.Completed).Add(time.Minute))
+	return status.Phase == api.Completed && !isFor(i, d.Node) && !d.reached(status.Entered(api.Completed).Add(rejoinWithin))
 }
 
 // markDeadMachine lets StatefulSets and volumes move at once. On a machine that still runs, that would

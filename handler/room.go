@@ -116,7 +116,7 @@ func (a *admission) makeRoom(c *Candidate) (homeless *drain.Pod) {
 
 func (a *admission) openRoom() {
 	a.room = &room{byName: map[string]*host{}}
-	for _, node := range a.Nodes {
+	for _, node := range a.RoomiestFirst(a.Nodes) {
 		if !a.unavailable(node) && node.DeletionTimestamp == nil {
 			h := &host{node: node}
 			a.room.hosts, a.room.byName[node.Name] = append(a.room.hosts, h), h

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -24,16 +25,20 @@ type store struct {
 	source sources.Source
 	name   string
 	health *health.Reporter
+	// receiving makes a term's Run wait for that of the term before.
+	receiving sync.Mutex
 }
 
 func newStore(h *Handler, source sources.Source) *store {
 	name := source.Name()
 	metrics.InitSource(name)
-	return &store{h, source, name, health.New("the source "+name, metrics.SourceUp.WithLabelValues(name))}
+	return &store{Handler: h, source: source, name: name, health: health.New("the source "+name, metrics.SourceUp.WithLabelValues(name))}
 }
 
 // receive runs the source until ctx ends. One that fails is started again, and stops no other.
 func (s *store) receive(ctx context.Context) {
+	s.receiving.Lock()
+	defer s.receiving.Unlock()
 	retry.Until(ctx, func() error {
 		err := s.source.Run(ctx, s)
 		if ctx.Err() == nil {
@@ -51,6 +56,10 @@ func (s *store) check(ctx context.Context) {
 	if err := s.source.Check(try); ctx.Err() == nil {
 		s.Health(err)
 	}
+}
+
+func (s *store) answer(ctx context.Context, i *api.Interruption) (again time.Time, err error) {
+	return s.source.Answer(ctx, s, i)
 }
 
 func (s *store) Record(ctx context.Context, n sources.Notice) (sources.Outcome, error) {
@@ -75,18 +84,18 @@ func (s *store) Skip(kind string, result sources.Result) {
 }
 
 func (s *store) Amend(ctx context.Context, name string, change func(*api.Interruption)) error {
+	ctx = gate.With(ctx, gate.Routine, never)
 	if i := s.interruptions.Get("", name); i != nil && i.Spec.Hook != nil {
-		// A hook can time out while a storm of evictions goes first.
-		return s.change(gate.With(ctx, gate.Forced, time.Now()), name, change)
+		ctx = gate.With(ctx, gate.Forced, time.Now()) // a hook can time out while a storm of evictions goes first
 	}
-	return s.change(gate.With(ctx, gate.Routine, never), name, change)
+	return countForbidden(s.change(ctx, name, change))
 }
 
 func (s *store) change(ctx context.Context, name string, change func(*api.Interruption)) error {
 	if s.DryRun() {
 		return nil
 	}
-	return countForbidden(s.amend(ctx, name, change))
+	return s.amend(ctx, name, change)
 }
 
 func (s *store) OfNode(name string) []*api.Interruption { return where(s.bySubject.Get(name), s.owns) }

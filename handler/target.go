@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/lifeboat/lifeboat/sources"
@@ -21,12 +22,14 @@ type target struct {
 	name string
 	// node is nil for an instance that is awaited, or a stored Interruption whose node is gone.
 	node *corev1.Node
+	// archived says that the Interruption is stored, and long over.
+	archived bool
 }
 
 // resolve finds a notice's targets, and lists the names that it could not.
 func (s *store) resolve(ctx context.Context, n sources.Notice) (targets []target, unknown []string, err error) {
 	add := func(key string, node *corev1.Node) {
-		t := target{nameOf(s.name, n.ID, key), node}
+		t := target{name: nameOf(s.name, n.ID, key), node: node}
 		if s.interruptions.Get("", t.name) != nil || node != nil && s.InScope(node) || node == nil && n.AwaitNode {
 			targets = append(targets, t)
 		} else {
@@ -48,19 +51,35 @@ func (s *store) resolve(ctx context.Context, n sources.Notice) (targets []target
 		}
 	default:
 		for _, name := range slices.Compact(slices.Sorted(slices.Values(to.Nodes))) {
-			node := s.Node(name)
-			if node == nil && len(unknown) < maxFetches && len(content.IsDNS1123Subdomain(name)) == 0 {
-				if node, err = s.fetchNode(ctx, name); err != nil {
+			node, archived := s.Node(name), false
+			if node == nil && len(unknown) < maxFetches {
+				if node, archived, err = s.lookUp(ctx, n, name); err != nil {
 					return nil, nil, err
 				}
 			}
-			add(name, node)
+			if archived {
+				targets = append(targets, target{name: nameOf(s.name, n.ID, name), archived: true})
+			} else {
+				add(name, node)
+			}
 		}
 	}
 	if len(targets) > sources.MaxNodes {
 		return nil, nil, &sources.Refusal{Reason: fmt.Sprintf("it is for %d nodes, and one event can be for at most %d", len(targets), sources.MaxNodes)}
 	}
 	return targets, unknown, nil
+}
+
+// lookUp asks the API server for a node that the view lacks or, failing that, for the notice's archived Interruption.
+func (s *store) lookUp(ctx context.Context, n sources.Notice, name string) (node *corev1.Node, archived bool, err error) {
+	if len(content.IsDNS1123Subdomain(name)) > 0 {
+		return nil, false, nil
+	}
+	if node, err = s.fetchNode(ctx, name); node != nil || err != nil {
+		return node, false, err
+	}
+	stored, err := s.kube.Interruptions.Get(ctx, nameOf(s.name, n.ID, name), metav1.GetOptions{})
+	return nil, err == nil && stored.Status.Archived, ignoreNotFound(err)
 }
 
 // selected names the nodes that a selector matches. An end also reaches those that it matched before.

@@ -15,6 +15,7 @@ import (
 	"github.com/lifeboat/lifeboat/internal/gate"
 	"github.com/lifeboat/lifeboat/internal/retry"
 	"github.com/lifeboat/lifeboat/internal/state"
+	"github.com/lifeboat/lifeboat/internal/when"
 	"github.com/lifeboat/lifeboat/sources"
 )
 
@@ -36,7 +37,7 @@ type term struct {
 	work map[string]*work
 }
 
-// lead does the leader's work until ctx ends.
+// lead does the leader's work until ctx ends. It does not wait for the sources, or the next leader would too.
 func (h *Handler) lead(ctx context.Context) {
 	if !retry.Until(ctx, func() error { return h.catchUp(ctx) }) {
 		return
@@ -45,9 +46,7 @@ func (h *Handler) lead(ctx context.Context) {
 	h.leading.Store(true)
 	defer h.leading.Store(false)
 
-	acting, stopActing := context.WithCancel(context.WithoutCancel(ctx))
-	context.AfterFunc(ctx, func() { time.AfterFunc(finishFor, stopActing) })
-	t := &term{Handler: h, lifetime: ctx, acting: acting, work: map[string]*work{}, answers: newAnswers(h)}
+	t := &term{Handler: h, lifetime: ctx, acting: when.Outlast(ctx, finishFor), work: map[string]*work{}, answers: newAnswers(h)}
 	t.lanes, t.admission = newLanes(t.rank), newAdmitter(t)
 	t.follow()
 
@@ -55,11 +54,12 @@ func (h *Handler) lead(ctx context.Context) {
 	running.Go(func() { t.lanes.run(ctx, func(subject string) { _ = t.reconcile(subject, nil) }) })
 	running.Go(func() { t.admission.run(ctx) })
 	running.Go(func() { t.answers.run(ctx) })
+	running.Go(func() { t.expire(ctx) })
 	if !published {
 		running.Go(func() { retry.Until(ctx, func() error { return h.publish(ctx) }) })
 	}
 	for _, s := range h.stores {
-		running.Go(func() { s.receive(ctx) })
+		h.receiving.Go(func() { s.receive(ctx) })
 	}
 	running.Wait()
 	for _, w := range t.work {

@@ -148,7 +148,7 @@ func isProtected(pod *drain.Pod) bool {
 // round is one of the admitter's.
 func (w *world) round(writes int) {
 	byName := map[string]*machine{}
-	fleet := Fleet{Now: w.now, Policy: w.policy, Usage: func(name string) (used drain.Resources, known bool) {
+	fleet := Fleet{Now: w.now, Policy: w.policy, RoomiestFirst: slices.Clone[[]*corev1.Node], Usage: func(name string) (used drain.Resources, known bool) {
 		for _, pod := range byName[name].pods {
 			used = used.Plus(pod.Requests)
 		}

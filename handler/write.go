@@ -22,7 +22,7 @@ func (c *Cluster) save(ctx context.Context, before *api.Interruption, spec api.S
 		if next, err = c.kube.Interruptions.Update(ctx, next, metav1.UpdateOptions{}); err != nil {
 			return c.afterFailedSave(ctx, before.Name, err)
 		}
-		next = c.interruptions.Put(next).DeepCopy()
+		c.interruptions.Put(next.DeepCopy())
 	}
 	if !equality.Semantic.DeepEqual(before.Status, status) {
 		next.Status = status
@@ -42,6 +42,7 @@ func (c *Cluster) afterFailedSave(ctx context.Context, name string, err error) e
 	return fmt.Errorf("writing Interruption %s: %w", name, err)
 }
 
+// fetch brings the view of one Interruption up to date.
 func (c *Cluster) fetch(ctx context.Context, name string) error {
 	i, err := c.kube.Interruptions.Get(ctx, name, metav1.GetOptions{})
 	if err == nil {

@@ -12,6 +12,9 @@ import (
 // RedeliverAfter is how soon a message that could not be stored should return.
 const RedeliverAfter = 5 * time.Second
 
+// FinishWithin is how long a source may go on storing what it has been handed, once it is told to stop.
+const FinishWithin = 5 * time.Second
+
 // MaxNodes is the most nodes that one notice can name or select.
 const MaxNodes = 10_000
 

@@ -17,7 +17,8 @@ type Source interface {
 	Name() string
 	// Check reaches the source's service without consuming anything. Every replica calls it at start.
 	Check(ctx context.Context) error
-	// Run receives until ctx ends. Only the leader calls it, and calls it again soon if it returns early.
+	// Run receives until ctx ends, and returns within FinishWithin of that. Only the leader calls it, never
+	// twice at once, and calls it again soon if it returns early.
 	Run(ctx context.Context, store Store) error
 	// Answer brings the sender of one of this source's Interruptions up to date. The leader calls it for
 	// each one as it takes over, whenever one or its node changes, soon after an error, and at the time

@@ -53,7 +53,8 @@ func New(client coordinationv1.LeasesGetter, namespace string) *Lease {
 	}
 }
 
-// Held reports whether no other replica can be leading now.
+// Held reports whether this replica has written the lease so lately that no other can have taken it by force.
+// That holds for a while after it has handed the lease over, in which its sources store their last messages.
 func (l *Lease) Held() bool {
 	renewed := l.renewed.Load()
 	return renewed != nil && time.Since(*renewed) < sureFor

@@ -44,7 +44,7 @@ var (
 		Name: "lifeboat_pods_total", Help: "Pods by outcome: evicted, deleted at last call, or left on a node that is drained or gone.",
 	}, []string{"outcome"})
 	Interruptions = promauto.NewGaugeVec(prometheus.GaugeOpts{
-		Name: "lifeboat_interruptions", Help: "Stored Interruptions by phase. Only the leader reports it.",
+		Name: "lifeboat_interruptions", Help: "Interruptions by phase, without the archived ones. Only the leader reports it.",
 	}, []string{"phase"})
 	WaitingNodes = promauto.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "lifeboat_waiting_nodes", Help: "Nodes with an unfinished drain, by what it waits for. Only the leader reports it.",

@@ -89,13 +89,22 @@ func (m *Mirror[O, T]) Run(ctx context.Context) {
 
 // CatchUp shows what the API server holds now for a field selector, however far behind the watch is.
 func (m *Mirror[O, T]) CatchUp(ctx context.Context, fields string) error {
-	return pager.New(pager.ListPageFunc(m.feed.list)).EachListItemWithAlloc(ctx, metav1.ListOptions{FieldSelector: fields}, func(item runtime.Object) error {
+	return m.feed.Each(ctx, fields, func(object O) error {
+		m.Put(object)
+		return nil
+	})
+}
+
+// Each lists the objects of a field selector, with only a few pages of them in memory at a time.
+func (f Feed[O]) Each(ctx context.Context, fields string, do func(O) error) error {
+	pages := pager.New(pager.ListPageFunc(f.list))
+	pages.PageBufferSize = 0
+	return pages.EachListItemWithAlloc(ctx, metav1.ListOptions{FieldSelector: fields}, func(item runtime.Object) error {
 		object, ok := item.(O)
 		if !ok {
 			return fmt.Errorf("unexpected %T in a list", item)
 		}
-		m.Put(object)
-		return nil
+		return do(object)
 	})
 }
 

@@ -35,7 +35,7 @@ type entry[T any] struct {
 
 type listener[T any] func(before, after *T)
 
-// New returns a Mirror that keeps what slim makes of each object. It is empty until it is Run.
+// New returns a Mirror that keeps what slim makes of each object, unless that is nil. It is empty until it is Run.
 func New[O metav1.Object, T any](feed Feed[O], slim func(O) *T) *Mirror[O, T] {
 	return &Mirror[O, T]{
 		feed: feed, slim: slim, synced: make(chan struct{}),

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/lifeboat/lifeboat/internal/metrics"
+	"github.com/lifeboat/lifeboat/internal/when"
 )
 
 const (
@@ -57,9 +58,7 @@ func (s *Sender) Send(a Announcement) {
 
 // Run posts until ctx ends, and then for a moment what is left, since a drain can evict the replica that tells of it.
 func (s *Sender) Run(ctx context.Context) {
-	calls, hangUp := context.WithCancel(context.WithoutCancel(ctx))
-	defer hangUp()
-	context.AfterFunc(ctx, func() { time.AfterFunc(lastWords, hangUp) })
+	calls := when.Outlast(ctx, lastWords)
 	for s != nil && calls.Err() == nil && (ctx.Err() == nil || len(s.queue) > 0) {
 		select {
 		case <-ctx.Done():
@@ -81,13 +80,8 @@ func (s *Sender) deliver(ctx context.Context, a Announcement) error {
 	}
 	for attempt := 1; ; attempt++ {
 		pause, err := s.post(ctx, body, time.Duration(attempt)*time.Second/2)
-		if pause == 0 || attempt == attempts {
+		if pause == 0 || attempt == attempts || !when.Sleep(ctx, pause) {
 			return err
-		}
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(pause):
 		}
 	}
 }

@@ -21,6 +21,13 @@ func Earliest(times ...time.Time) time.Time { return slices.MinFunc(times, Compa
 // Latest returns the last of those times that are set.
 func Latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
 
+// Outlast returns a context that ends some time after ctx does, for work that should not be broken off.
+func Outlast(ctx context.Context, by time.Duration) context.Context {
+	longer, end := context.WithCancel(context.WithoutCancel(ctx))
+	context.AfterFunc(ctx, func() { time.AfterFunc(by, end) })
+	return longer
+}
+
 // Sleep reports whether some time passed before ctx ended.
 func Sleep(ctx context.Context, d time.Duration) bool {
 	select {

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"k8s.io/client-go/util/workqueue"
+
+	"github.com/lifeboat/lifeboat/internal/pool"
 )
 
 // workers is enough to store a storm of signals ahead of the work that each then makes.
@@ -25,19 +27,11 @@ func newQueue(health *health) *queue {
 
 // work makes passes until ctx ends, never two at once for one node, and repeats those that fail.
 func (q *queue) work(ctx context.Context, pass func(ctx context.Context, name string) error) {
-	context.AfterFunc(ctx, q.ShutDown)
-	var running sync.WaitGroup
-	for range workers {
-		running.Go(func() {
-			for name, closed := q.Get(); !closed && ctx.Err() == nil; name, closed = q.Get() {
-				if err := pass(ctx, name); ctx.Err() == nil {
-					q.settle(name, err)
-				}
-				q.Done(name)
-			}
-		})
-	}
-	running.Wait()
+	pool.Work(ctx, q, workers, func(name string) {
+		if err := pass(ctx, name); ctx.Err() == nil {
+			q.settle(name, err)
+		}
+	})
 }
 
 func (q *queue) settle(name string, err error) {

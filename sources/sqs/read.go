@@ -11,13 +11,14 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/lifeboat/lifeboat/internal/retry"
+	"github.com/lifeboat/lifeboat/internal/when"
 	"github.com/lifeboat/lifeboat/sources"
 )
 
 const (
 	// longPoll is well under the 20s that SQS allows. It bounds how long a silent connection goes unnoticed,
-	// and how long the poll of a leader that has stopped can still take a message.
-	longPoll = 5 * time.Second
+	// and leaves a leader that is stopping the time to store what its last poll brings.
+	longPoll = sources.FinishWithin - time.Second
 	// extraPoll is how long an extra receiver waits before it takes the queue for quiet.
 	extraPoll = time.Second
 	// maxExtraReceivers and maxBatches bound one queue's polls, and its batches on their way into the cluster.
@@ -27,12 +28,14 @@ const (
 	maxAside = 500
 )
 
-// reader reads one queue. A quiet queue has one receiver, so a stopped leader leaves one poll behind. Each
+// reader reads one queue. A quiet queue has one receiver, so a killed leader leaves one poll behind. Each
 // batch starts a further receiver, so a storm has them all within a few round trips.
 type reader struct {
 	*source
 	store sources.Store
 	queue *queue
+	// finishing outlasts the order to stop. SQS can serve a poll that was broken off, and hide its messages from the next leader.
+	finishing context.Context
 
 	room, aside *semaphore.Weighted
 	extras      errgroup.Group
@@ -40,7 +43,10 @@ type reader struct {
 }
 
 func (s *source) read(ctx context.Context, store sources.Store, q *queue) {
-	r := &reader{source: s, store: store, queue: q, room: semaphore.NewWeighted(maxBatches), aside: semaphore.NewWeighted(maxAside)}
+	r := &reader{
+		source: s, store: store, queue: q, finishing: when.Outlast(ctx, sources.FinishWithin),
+		room: semaphore.NewWeighted(maxBatches), aside: semaphore.NewWeighted(maxAside),
+	}
 	r.extras.SetLimit(maxExtraReceivers)
 	for ctx.Err() == nil {
 		retry.Until(ctx, func() error {
@@ -62,14 +68,14 @@ func (r *reader) poll(ctx context.Context, wait time.Duration) (bool, error) {
 		return false, err
 	}
 	// A message that is not deleted returns by itself, which needs no further right.
-	messages, err := r.queue.receive(ctx, wait, sources.RedeliverAfter)
+	messages, err := r.queue.receive(r.finishing, wait, sources.RedeliverAfter)
 	if len(messages) == 0 {
 		r.room.Release(1)
 		return false, err
 	}
 	r.batches.Go(func() {
 		defer r.room.Release(1)
-		r.sort(ctx, messages)
+		r.sort(r.finishing, messages)
 	})
 	r.extras.TryGo(func() (err error) {
 		for got := true; got; {

@@ -39,6 +39,7 @@ var rows = []row{
 	{"start-up", "Start-up among %v nodes", 100, 5000, false, startUp},
 	{"commands", "Commands among %v nodes", 100, 5000, false, commands},
 	{"surge", "A Deployment of %v, by surge", 1, 8, false, withAndWithoutSurge},
+	{"outage", "After %vs without NATS", 10, 660, false, natsOutage},
 	{"churn", "%v drains with node churn", 1000, 10000, false, churn},
 }
 

@@ -59,7 +59,7 @@ func churn(t *trial, size int) {
 	t.newCluster()
 	t.start()
 	done := 0
-	for _, percent := range []int{10, 50, 100} {
+	for _, percent := range []int{20, 40, 60, 80, 100} {
 		for goal := (size*percent-1)/100 + 1; done < goal; {
 			nodes := t.addFullNodes(min(100, goal-done), 2)
 			done += len(nodes)
@@ -70,6 +70,7 @@ func churn(t *trial, size int) {
 		t.awaitQuiet()
 		metrics, after := t.replica.Metrics(), fmt.Sprintf("after %d%%: ", percent)
 		t.record(after+"resident memory", mib, metrics.Sum("process_resident_memory_bytes")/(1<<20))
+		t.record(after+"heap goal", mib, metrics.Sum("go_memstats_next_gc_bytes")/(1<<20))
 		t.record(after+"goroutines", count, metrics.Sum("go_goroutines"))
 		t.record(after+"metric series", count, float64(len(metrics)))
 	}

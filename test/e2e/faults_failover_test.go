@@ -41,18 +41,26 @@ func TestAStandbyDrainsWithinTenSecondsOfACrashAndTwoOfAShutdown(t *testing.T) {
 	leader, standby := c.StartLeader(), c.Start()
 	c.Queue.Send(fakeaws.ScaleIn(halfDone.Instance).EventBridge())
 
+	// A notice that is sent as the leader stops may go to its last poll, which SQS serves even if it was broken off.
 	handOver := func(stop func(), limit time.Duration) {
-		node := c.AddNode()
-		node.AddPods("web", 1)
+		nodes := c.AddNodes(2)
+		c.Fill(nodes, "web", 1)
 		c.Eventually("the first drain has begun", halfDone.Stopped(1))
+		c.AWS.SetFaults(fakeaws.Faults{OrphanPolls: true})
+		polls := c.AWS.Count("ReceiveMessage")
+		c.Eventually("the leader begins a poll", func() bool { return c.AWS.Count("ReceiveMessage") > polls })
 		stopped := time.Now()
 		stop()
-		c.Eventually("the leader has exited", leader.Exited)
-		c.Queue.Send(fakeaws.Spot(node.Instance, fakeaws.SpotNotice))
-		c.Eventually("the standby drains", node.Stopped(1))
-		took := node.Stops()[0].At.Sub(stopped)
-		t.Logf("draining again after %s", took)
-		assert.Less(t, took, limit)
+		for _, node := range nodes {
+			c.Sleep(100 * time.Millisecond)
+			c.Queue.Send(fakeaws.Spot(node.Instance, fakeaws.SpotNotice))
+		}
+		for _, node := range nodes {
+			c.Eventually("the standby drains", node.Stopped(1))
+			took := node.Stops()[0].At.Sub(stopped)
+			t.Logf("draining again after %s", took)
+			assert.Less(t, took, limit)
+		}
 	}
 	handOver(leader.Kill, 10*time.Second)
 	requireHookFollowsPods(t, c, halfDone, shutdown)

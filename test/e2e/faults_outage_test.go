@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -173,6 +174,35 @@ func TestAMissingRightIsNamedOnceAndAwaited(t *testing.T) {
 			c.Eventually("the notice was not lost", node.Stopped(1))
 		})
 	}
+}
+
+func TestEachForbiddenWriteIsCountedOnce(t *testing.T) {
+	t.Parallel()
+	c := rig.New(t)
+	node := c.AddNode()
+	replica := c.StartLeader()
+	c.NATS.Publish(rig.Event{ID: "chg-1", Node: node.Name})
+	c.Eventually("the node is drained", node.In(api.Drained))
+
+	role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: "lifeboat"}}
+	var granted []rbacv1.PolicyRule
+	c.Update(role, func() {
+		granted = role.DeepCopy().Rules
+		for i, rule := range role.Rules {
+			if slices.Contains(rule.Resources, api.Resource) {
+				role.Rules[i].Verbs = slices.DeleteFunc(rule.Verbs, func(verb string) bool { return verb == "update" })
+			}
+		}
+	})
+	c.Eventually("an update is forbidden", func() bool {
+		c.NATS.Publish(rig.Event{ID: "chg-1", Node: node.Name})
+		return replica.Metric("lifeboat_requests_forbidden_total") > 0
+	})
+	c.Update(role, func() { role.Rules = granted })
+	c.Eventually("the count is the server's", func() bool {
+		forbidden := slices.DeleteFunc(c.Requests(), func(r rig.Request) bool { return r.Code != http.StatusForbidden })
+		return replica.Shows(float64(len(forbidden)), "lifeboat_requests_forbidden_total")()
+	})
 }
 
 func TestAWrongQueueURLIsNamedOnceAndNeverLooksHealthy(t *testing.T) {

@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -190,4 +191,22 @@ func asksNoneForPinnedPodsAndJobs(t *testing.T, c *rig.Cluster) {
 	node.AddPod("of-a-job", onPool("alone"), func(p *corev1.Pod) { p.OwnerReferences[0].Kind = "Job" })
 	awaitDrained(c, node.Interrupt(api.Terms{}))
 	assert.ElementsMatch(t, []string{"of-a-job", "pinned"}, stoppedApps(node))
+}
+
+func TestRoomIsFoundOnTheLastOfManyFullNodes(t *testing.T) {
+	t.Parallel()
+	c := rig.New(t)
+	full := c.AddNodes(60, rig.NodeCPU("2"))
+	c.Fill(full, "filler", 1, rig.CPU("1500m"))
+	node := c.AddNode()
+	node.AddPod("web", rig.CPU("1"))
+	c.StartLeader()
+	c.ForgetRequests()
+	i := node.Interrupt(api.Terms{})
+	awaitStatus(c, i, api.Waiting, api.ForRoom)
+	lists := slices.DeleteFunc(c.Requests(), func(r rig.Request) bool { return r.Verb != "list" || r.Resource != "pods" })
+	assert.Less(t, len(lists), len(full), "many nodes are read in one list")
+
+	c.Delete(&full[len(full)-1].Pods()[0])
+	awaitDrained(c, i)
 }

@@ -1,6 +1,7 @@
 package sqs_test
 
 import (
+	"context"
 	"fmt"
 	"testing"
 	"time"
@@ -80,18 +81,19 @@ func TestAMessageThatCannotBeStoredReturnsWithThreeRights(t *testing.T) {
 	eventually(t, "the other returns before the queue's own 30s", s.has("i-1"))
 }
 
-func TestAStoppedLeadersPollHidesANoticeOnlyBriefly(t *testing.T) {
+func TestAStoppingLeaderStoresWhatItsLastPollBrings(t *testing.T) {
 	server, queue := setUp(t)
-	server.SetFaults(fakeaws.Faults{OrphanPolls: true})
-	stop := run(t, open(t, server, queue.URL), &store{})
+	source, s := open(t, server, queue.URL), &store{notices: map[string]int{}}
+	ctx, stop := context.WithCancel(t.Context())
+	ended := make(chan error)
+	go func() { ended <- source.Run(ctx, s) }()
 	eventually(t, "the leader polls", func() bool { return server.Count("ReceiveMessage") > 0 })
 	stop()
 	queue.Send(spot("i-1"))
-	eventually(t, "its poll takes the notice", func() bool { return queue.Visible() == 0 })
-
-	s := &store{}
-	run(t, open(t, server, queue.URL), s)
-	eventually(t, "the next leader gets it before the queue's own 30s", s.has("i-1"))
+	require.NoError(t, <-ended)
+	assert.Equal(t, 1, s.count("i-1"))
+	assert.True(t, queue.Empty())
+	assert.Equal(t, 1, server.Count("ReceiveMessage"), "it starts no other")
 }
 
 func TestASilentConnectionIsNoticed(t *testing.T) {

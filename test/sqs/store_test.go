@@ -129,15 +129,12 @@ func open(t *testing.T, server *fakeaws.Server, queueURLs ...string) sources.Sou
 	return source
 }
 
-// run reads until the test ends or stop is called.
-func run(t *testing.T, source sources.Source, s *store) (stop func()) {
+// run reads until the test ends.
+func run(t *testing.T, source sources.Source, s *store) {
 	s.notices = map[string]int{}
-	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
-	running.Go(func() { _ = source.Run(ctx, s) })
-	stop = func() { cancel(); running.Wait() }
-	t.Cleanup(stop)
-	return stop
+	running.Go(func() { _ = source.Run(t.Context(), s) })
+	t.Cleanup(running.Wait)
 }
 
 func eventually(t *testing.T, what string, condition func() bool) {

@@ -275,6 +275,10 @@ spec:
                   sender has been told of.
                 format: int32
                 type: integer
+              archived:
+                description: Archived says that it is finished, its node gone and
+                  its sender answered, so no replica holds it in memory.
+                type: boolean
               bootID:
                 description: BootID is the boot ID that a reboot has to change.
                 type: string
