@@ -10,8 +10,7 @@ import (
 	"github.com/lifeboat/lifeboat/internal/pool"
 )
 
-// workers is enough to store a storm of signals ahead of the work that each then makes.
-const workers = 32
+const workers = 16
 
 // queue holds the names of nodes that need a pass.
 type queue struct {

@@ -10,10 +10,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/lifeboat/lifeboat/api"
 	"github.com/lifeboat/lifeboat/internal/metrics"
 	"github.com/lifeboat/lifeboat/sources"
 )
@@ -23,13 +21,16 @@ type signals struct {
 	*source
 
 	store sources.Store
-	queue *queue
+	// The writes that follow a pass queue apart, so that they never hold up another node's new episode.
+	queue, followUps *queue
 
 	mu      sync.Mutex
 	breaker *breaker
 	// memory holds only the nodes that have a signal or an episode. It overrules the annotation, which the
 	// cache shows late and which others can change.
 	memory map[string]remembered
+	// pending holds each node's latest follow-up until it is done.
+	pending map[string]*followUp
 }
 
 type remembered struct {
@@ -92,17 +93,12 @@ func (s *signals) pass(ctx context.Context, name string) error {
 	if !d.wake.IsZero() {
 		s.queue.AddAfter(name, time.Until(d.wake))
 	}
-	// The annotation is written after a beginning and before an end, so that no crash leaves it standing
-	// for an episode that has had no drain.
-	beginErr := s.begin(ctx, d)
+	err := s.begin(ctx, d)
 	s.remember(node, d.tracks)
-	if s.store.DryRun() {
-		return beginErr
+	if !s.store.DryRun() {
+		s.schedule(&followUp{node, d})
 	}
-	if err := s.annotate(ctx, node, d.tracks.annotation()); err != nil {
-		return errors.Join(beginErr, err)
-	}
-	return errors.Join(beginErr, s.amend(ctx, d))
+	return err
 }
 
 func (s *signals) begin(ctx context.Context, d decision) (errs error) {
@@ -114,30 +110,6 @@ func (s *signals) begin(ctx context.Context, d decision) (errs error) {
 		errs = errors.Join(errs, err)
 	}
 	return errs
-}
-
-func (s *signals) amend(ctx context.Context, d decision) (err error) {
-	for name, end := range d.end {
-		err = errors.Join(err, s.store.Amend(ctx, name, func(i *api.Interruption) {
-			if !isEnded(i) {
-				i.Spec.End = end
-			}
-		}))
-	}
-	for name, deadline := range d.move {
-		err = errors.Join(err, s.store.Amend(ctx, name, func(i *api.Interruption) { i.Spec.Deadline = metav1.NewTime(deadline) }))
-	}
-	return err
-}
-
-func (s *signals) annotate(ctx context.Context, node *corev1.Node, value string) error {
-	switch value {
-	case node.Annotations[Annotation]:
-		return nil
-	case "":
-		return s.patch(ctx, node, metadata{Annotations: map[string]*string{Annotation: nil}})
-	}
-	return s.patch(ctx, node, metadata{Annotations: map[string]*string{Annotation: &value}})
 }
 
 func (s *signals) recall(node *corev1.Node) tracks {

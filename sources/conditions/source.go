@@ -43,8 +43,8 @@ func (s *source) Run(ctx context.Context, store sources.Store) error {
 	// Finalizers queue apart, so that putting one on every node never holds up a signal.
 	finalizers := newQueue(health)
 	signals := &signals{
-		source: s, store: store, queue: newQueue(health),
-		breaker: newBreaker(s.config.MaxUnhealthy), memory: map[string]remembered{},
+		source: s, store: store, queue: newQueue(health), followUps: newQueue(health),
+		breaker: newBreaker(s.config.MaxUnhealthy), memory: map[string]remembered{}, pending: map[string]*followUp{},
 	}
 	s.running.Store(signals.queue)
 	defer s.running.Store(nil)
@@ -64,6 +64,7 @@ func (s *source) Run(ctx context.Context, store sources.Store) error {
 
 	var queues sync.WaitGroup
 	queues.Go(func() { signals.queue.work(ctx, signals.pass) })
+	queues.Go(func() { signals.followUps.work(ctx, signals.followUp) })
 	finalizers.work(ctx, func(ctx context.Context, name string) error { return s.guard(ctx, store, name) })
 	queues.Wait()
 	return nil
