@@ -19,6 +19,9 @@ const (
 	settlePassingFor = 10 * time.Second
 )
 
+// minorPerSecond bounds those writes over all nodes, since in a storm they would hold up the pods' exits.
+const minorPerSecond = 20
+
 // report writes the statuses that have changed.
 func (p *pass) report(ctx context.Context) (err error) {
 	now, behind := p.situation.Now, false
@@ -32,7 +35,7 @@ func (p *pass) report(ctx context.Context) (err error) {
 		status.PodsDeleted += p.unreported[i.Name][drain.Deleted]
 		switch {
 		case !decided || equality.Semantic.DeepEqual(status, i.Status):
-		case now.Before(due) && !p.pressing(i, status):
+		case !p.pressing(i, status) && (now.Before(due) || !p.minorWrites.Allow()):
 			behind = true
 		default:
 			failed := p.save(ctx, i, i.Spec, status)
@@ -43,6 +46,9 @@ func (p *pass) report(ctx context.Context) (err error) {
 		}
 	}
 	if behind {
+		if !due.After(now) {
+			due = now.Add(settleFor)
+		}
 		p.behindSince, p.decision.Wake = when.Earliest(p.behindSince, now), when.Earliest(p.decision.Wake, due)
 	} else if err == nil {
 		p.behindSince = never

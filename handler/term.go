@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/lifeboat/lifeboat/api"
@@ -32,6 +33,8 @@ type term struct {
 	lanes     *lanes
 	admission *admitter
 	answers   *answers
+	// minorWrites paces the statuses that nothing depends on.
+	minorWrites *rate.Limiter
 
 	mu   sync.Mutex
 	work map[string]*work
@@ -46,7 +49,10 @@ func (h *Handler) lead(ctx context.Context) {
 	h.leading.Store(true)
 	defer h.leading.Store(false)
 
-	t := &term{Handler: h, lifetime: ctx, acting: when.Outlast(ctx, finishFor), work: map[string]*work{}, answers: newAnswers(h)}
+	t := &term{
+		Handler: h, lifetime: ctx, acting: when.Outlast(ctx, finishFor), work: map[string]*work{},
+		answers: newAnswers(h), minorWrites: rate.NewLimiter(minorPerSecond, 5*minorPerSecond),
+	}
 	t.lanes, t.admission = newLanes(t.rank), newAdmitter(t)
 	t.follow()
 

@@ -134,6 +134,17 @@ func TestTheGateNarrowsWhileTheServerShedsLoad(t *testing.T) {
 	})
 }
 
+func TestARequestThatIsNoLongerWorthItIsDroppedAtItsTurn(t *testing.T) {
+	onServer(t, func(t *testing.T, s *server) {
+		routine := With(t.Context(), Routine, time.Time{})
+		s.send(routineSlots, Routine, 0, "slow?2s")
+		require.ErrorIs(t, s.post(WorthFor(routine, time.Second), "late"), ErrOutdated)
+		assert.Equal(t, 2*time.Second, time.Since(s.start))
+		require.NoError(t, s.post(WorthFor(routine, time.Second), "in time"))
+		assert.Empty(t, s.arrived["late"])
+	})
+}
+
 func TestAnOutdatedRequestAndAFormerLeadersAreNotSent(t *testing.T) {
 	onServer(t, func(t *testing.T, s *server) {
 		routine := With(t.Context(), Routine, time.Time{})

@@ -48,6 +48,9 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 func (t *transport) send(request *http.Request, p priority) (*http.Response, error) {
+	if until, limited := request.Context().Value(worthKey{}).(time.Time); limited && time.Now().After(until) {
+		return nil, ErrOutdated
+	}
 	if request.Method != http.MethodGet && p.class != Background && !t.leading() {
 		return nil, ErrNotLeading
 	}

@@ -3,6 +3,7 @@ package mirror
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/pager"
 
+	"github.com/lifeboat/lifeboat/internal/gate"
 	"github.com/lifeboat/lifeboat/internal/health"
 	"github.com/lifeboat/lifeboat/internal/kube"
 	"github.com/lifeboat/lifeboat/internal/metrics"
@@ -146,7 +148,7 @@ func (f Feed[O]) listWatch() cache.ListerWatcher {
 
 func (f Feed[O]) report(ctx context.Context, err error) {
 	switch {
-	case ctx.Err() != nil, apierrors.IsInvalid(err), apierrors.IsResourceExpired(err): // the reflector lists instead
+	case ctx.Err() != nil, apierrors.IsInvalid(err), apierrors.IsResourceExpired(err), errors.Is(err, gate.ErrOutdated): // the reflector lists instead
 	case apierrors.IsNotFound(err):
 		f.health.Report(fmt.Errorf("its CustomResourceDefinition is missing, so install the chart: %w", err))
 	case apierrors.IsForbidden(err):

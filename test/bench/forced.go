@@ -46,11 +46,16 @@ func storm(t *trial, size int) {
 	t.newCluster()
 	nodes := t.addFullNodes(size, podsEach, rig.Shutdown(shutdown))
 	t.start()
+	sent := time.Now()
 	took, stopped := t.timeDrain(size*podsEach, func() { t.spot(nodes...) })
 	t.record(lastSIGTERM, seconds, took)
 	t.record("pods in time", count, float64(stopped))
 	if took != tooLate && t.who != limit {
 		t.Sleep(shutdown)
+		if t.who == lifeboat {
+			t.awaitMetric("every node is drained", size, "lifeboat_drain_seconds_count")
+			t.record("every node Drained", seconds, time.Since(sent).Seconds())
+		}
 		t.awaitQuiet()
 	}
 	t.recordCost(stopped, "pod")

@@ -67,9 +67,6 @@ func NoChart(s *settings) { s.fresh, s.noChart = true, true }
 // OnlyRun is for large clusters: kubelets run the pods of one app, and all others stay Pending on their nodes.
 func OnlyRun(app string) Option { return func(s *settings) { s.running = labels.Set{appLabel: app} } }
 
-// NoKubelets leaves every pod Pending on its node.
-func NoKubelets(s *settings) { OnlyRun("none")(s) }
-
 // The libraries would otherwise print each broken watch of an outage.
 var silence = sync.OnceFunc(func() {
 	discard := klog.Logger{}.WithSink(log.NullLogSink{})
@@ -123,15 +120,6 @@ func (c *Cluster) getPlane() {
 // afterwards is a context for clean-ups, which run when the test's own has ended.
 func (c *Cluster) afterwards() (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(c.Ctx), 5*time.Second)
-}
-
-// KillAPIServer begins an outage that lasts until StartAPIServer. Cutting a replica's link costs far less.
-func (c *Cluster) KillAPIServer() { c.plane.server.Kill() }
-
-// StartAPIServer ends the outage.
-func (c *Cluster) StartAPIServer() {
-	c.T.Helper()
-	c.Must(c.plane.startServer(c.Ctx))
 }
 
 // Must ends the test on an error.

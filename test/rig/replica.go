@@ -26,7 +26,7 @@ type Replica struct {
 }
 
 type launchPlan struct {
-	program, config       string
+	config                string
 	flags, env            []string
 	noSQS, noNATS, linked bool
 	before                func(*Replica)
@@ -45,9 +45,6 @@ func Flags(flags ...string) ReplicaOption {
 
 // Env adds or replaces variables, each as KEY=value.
 func Env(env ...string) ReplicaOption { return func(l *launchPlan) { l.env = append(l.env, env...) } }
-
-// Program replaces the binary.
-func Program(path string) ReplicaOption { return func(l *launchPlan) { l.program = path } }
 
 // NoSQS leaves out the cluster's queue.
 func NoSQS(l *launchPlan) { l.noSQS = true }
@@ -100,15 +97,12 @@ func (c *Cluster) Launch(options ...ReplicaOption) *Replica {
 	for _, option := range options {
 		option(&plan)
 	}
-	if plan.program == "" {
-		plan.program = Binary(c.T)
-	}
 	r := &Replica{Address: Address(c.T), t: c.T}
 	env := append(c.environment(r, plan), plan.env...)
 	if plan.before != nil {
 		plan.before(r)
 	}
-	r.Process = Spawn(c.T, plan.program, env, append([]string{"run"}, plan.flags...)...)
+	r.Process = Spawn(c.T, Binary(c.T), env, append([]string{"run"}, plan.flags...)...)
 	c.T.Cleanup(r.review)
 	return r
 }
