@@ -39,18 +39,18 @@ func (s *store) record(ctx context.Context, n sources.Notice) (sources.Outcome, 
 		return sources.Outcome{}, &sources.Refusal{Field: "id", Reason: fmt.Sprintf("must be text of at most %d bytes", api.MaxText)}
 	}
 	n = s.tidy(n)
-	targets, unknown, err := s.resolve(urgency(ctx, n, true), n)
+	targets, err := s.resolve(urgency(ctx, n, true), n)
 	if err != nil {
 		return sources.Outcome{}, err
 	}
-	if err := s.checkLimit(n, targets); err != nil {
+	if err := s.checkLimit(n, targets.found); err != nil {
 		return sources.Outcome{}, err
 	}
 
-	results := make([]sources.Result, len(targets))
+	results := make([]sources.Result, len(targets.found))
 	var group errgroup.Group
 	group.SetLimit(workers)
-	for i, t := range targets {
+	for i, t := range targets.found {
 		group.Go(func() (err error) {
 			results[i], err = s.recordFor(urgency(ctx, n, t.node != nil), n, t)
 			return err
@@ -61,10 +61,10 @@ func (s *store) record(ctx context.Context, n sources.Notice) (sources.Outcome, 
 	}
 	for _, result := range []sources.Result{sources.Recorded, sources.Updated, sources.Duplicate, sources.Stale} {
 		if slices.Contains(results, result) {
-			return sources.Outcome{Result: result, Unknown: unknown}, nil
+			return sources.Outcome{Result: result, Unknown: targets.unknown}, nil
 		}
 	}
-	return sources.Outcome{Result: sources.Unknown, Unknown: unknown}, nil
+	return sources.Outcome{Result: sources.Unknown, Unknown: targets.unknown}, nil
 }
 
 // tidy brings a notice to the form in which it is stored, so that a second delivery compares equal.
@@ -97,8 +97,8 @@ func urgency(ctx context.Context, n sources.Notice, known bool) context.Context 
 	return gate.With(ctx, gate.Routine, n.Terms.Deadline.Time)
 }
 
-func (s *store) checkLimit(n sources.Notice, targets []target) error {
-	live := len(where(targets, func(t target) bool {
+func (s *store) checkLimit(n sources.Notice, found []target) error {
+	live := len(where(found, func(t target) bool {
 		return n.Terms.End == "" && (n.Terms.Mode != api.Forced || t.node == nil) && !t.archived && s.interruptions.Get("", t.name) == nil
 	}))
 	if live == 0 {

@@ -26,48 +26,61 @@ type target struct {
 	archived bool
 }
 
-// resolve finds a notice's targets, and lists the names that it could not.
-func (s *store) resolve(ctx context.Context, n sources.Notice) (targets []target, unknown []string, err error) {
-	add := func(key string, node *corev1.Node) {
-		t := target{name: nameOf(s.name, n.ID, key), node: node}
-		if s.interruptions.Get("", t.name) != nil || node != nil && s.InScope(node) || node == nil && n.AwaitNode {
-			targets = append(targets, t)
-		} else {
-			unknown = append(unknown, key)
-		}
-	}
+// targets is what a notice is for.
+type targets struct {
+	found []target
+	// unknown lists the names that are of no node in scope.
+	unknown []string
+}
+
+// resolve finds a notice's targets.
+func (s *store) resolve(ctx context.Context, n sources.Notice) (all targets, err error) {
 	switch to := n.Target; {
 	case to.Instance != "":
-		add(to.Instance, s.NodeOf(to.Instance))
+		s.addTarget(&all, n, to.Instance, s.NodeOf(to.Instance))
 	case to.ProviderID != "":
 		if node := s.nodeWithProviderID(to.ProviderID); node != nil {
-			add(node.Name, node)
+			s.addTarget(&all, n, node.Name, node)
 		} else {
-			unknown = []string{to.ProviderID}
+			all.unknown = []string{to.ProviderID}
 		}
 	case to.Selector != nil:
 		for _, name := range s.selected(n) {
-			add(name, s.Node(name))
+			s.addTarget(&all, n, name, s.Node(name))
 		}
 	default:
-		for _, name := range slices.Compact(slices.Sorted(slices.Values(to.Nodes))) {
-			node, archived := s.Node(name), false
-			if node == nil && len(unknown) < maxFetches {
-				if node, archived, err = s.lookUp(ctx, n, name); err != nil {
-					return nil, nil, err
-				}
-			}
-			if archived {
-				targets = append(targets, target{name: nameOf(s.name, n.ID, name), archived: true})
-			} else {
-				add(name, node)
+		all, err = s.named(ctx, n)
+	}
+	if len(all.found) > sources.MaxNodes {
+		return targets{}, &sources.Refusal{Reason: fmt.Sprintf("it is for %d nodes, and one event can be for at most %d", len(all.found), sources.MaxNodes)}
+	}
+	return all, err
+}
+
+func (s *store) addTarget(all *targets, n sources.Notice, key string, node *corev1.Node) {
+	t := target{name: nameOf(s.name, n.ID, key), node: node}
+	if s.interruptions.Get("", t.name) != nil || node != nil && s.InScope(node) || node == nil && n.AwaitNode {
+		all.found = append(all.found, t)
+	} else {
+		all.unknown = append(all.unknown, key)
+	}
+}
+
+func (s *store) named(ctx context.Context, n sources.Notice) (all targets, err error) {
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(n.Target.Nodes))) {
+		node, archived := s.Node(name), false
+		if node == nil && len(all.unknown) < maxFetches {
+			if node, archived, err = s.lookUp(ctx, n, name); err != nil {
+				return targets{}, err
 			}
 		}
+		if archived {
+			all.found = append(all.found, target{name: nameOf(s.name, n.ID, name), archived: true})
+		} else {
+			s.addTarget(&all, n, name, node)
+		}
 	}
-	if len(targets) > sources.MaxNodes {
-		return nil, nil, &sources.Refusal{Reason: fmt.Sprintf("it is for %d nodes, and one event can be for at most %d", len(targets), sources.MaxNodes)}
-	}
-	return targets, unknown, nil
+	return all, nil
 }
 
 // lookUp asks the API server for a node that the view lacks or, failing that, for the notice's archived Interruption.
