@@ -94,7 +94,7 @@ func (d *Drainer) Survey(ctx context.Context) (map[string][]*Pod, error) {
 func (d *Drainer) Usage(ctx context.Context, nodes ...string) (map[string]Resources, error) {
 	used := make(map[string]Resources, len(nodes))
 	add := func(pod *corev1.Pod) error {
-		used[pod.Spec.NodeName] = used[pod.Spec.NodeName].Plus(RequestsOf(pod))
+		used[pod.Spec.NodeName] = used[pod.Spec.NodeName].Plus(requestsOf(pod))
 		return nil
 	}
 	if len(nodes) != 1 {

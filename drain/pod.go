@@ -125,7 +125,7 @@ func factsOf(pod *corev1.Pod) *Facts {
 		Phase:  pod.Status.Phase, Ready: podutils.IsPodReady(pod),
 		Critical: pod.Spec.PriorityClassName == "system-node-critical" || pod.Spec.PriorityClassName == "system-cluster-critical",
 		Placed:   slices.ContainsFunc(pod.ManagedFields, func(e metav1.ManagedFieldsEntry) bool { return manages(e, "nodeName") }),
-		Requests: RequestsOf(pod), NodeSelector: pod.Spec.NodeSelector, Tolerations: pod.Spec.Tolerations,
+		Requests: requestsOf(pod), NodeSelector: pod.Spec.NodeSelector, Tolerations: pod.Spec.Tolerations,
 		Surged:        surgeRecordOf(pod),
 		Unschedulable: slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Reason == corev1.PodReasonUnschedulable }),
 	}
@@ -157,8 +157,8 @@ type Amount struct {
 	Milli int64
 }
 
-// RequestsOf returns what the scheduler sets aside for a pod, its place among the node's pods included.
-func RequestsOf(pod *corev1.Pod) Resources {
+// requestsOf returns what the scheduler sets aside for a pod, its place among the node's pods included.
+func requestsOf(pod *corev1.Pod) Resources {
 	requests := Resources{{corev1.ResourcePods, 1000}}
 	for name, quantity := range resource.PodRequests(pod, resource.PodResourcesOptions{}) {
 		if !quantity.IsZero() {

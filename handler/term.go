@@ -79,7 +79,7 @@ func (h *Handler) catchUp(ctx context.Context) error {
 }
 
 func (h *Handler) publish(ctx context.Context) error {
-	_, err := state.Publish(gate.With(ctx, gate.Routine, never), h.kube, h.namespace, h.config)
+	err := state.Publish(gate.With(ctx, gate.Routine, never), h.kube, h.namespace, h.config)
 	if err != nil && ctx.Err() == nil {
 		h.publishing.Do(func() {
 			slog.Warn("the running config cannot be stored, so lifeboat plan and pause cannot find it", "error", err)

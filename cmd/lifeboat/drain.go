@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -126,14 +125,4 @@ func (d *drainCommand) follow(ctx context.Context, client *kube.Client, names se
 		return answerNo("ended before its node was drained: %s", text.Few(sets.List(names.Difference(drained))))
 	}
 	return err
-}
-
-// each does something for all items, some at a time, and returns the first error.
-func each[T any](items []T, do func(T) error) error {
-	var group errgroup.Group
-	group.SetLimit(16)
-	for _, item := range items {
-		group.Go(func() error { return do(item) })
-	}
-	return group.Wait()
 }

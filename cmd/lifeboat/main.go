@@ -87,16 +87,6 @@ func newRoot() *cobra.Command {
 	return root
 }
 
-// nodesOrAll is the Args rule of a command that takes up to so many nodes, or --all.
-func nodesOrAll(all *bool, most int, usage string) cobra.PositionalArgs {
-	return func(_ *cobra.Command, nodes []string) error {
-		if *all == (len(nodes) > 0) || len(nodes) > most {
-			return errors.New(usage)
-		}
-		return nil
-	}
-}
-
 // variableOf names the variable that stands in for a flag, if one does. Settings have one. What is done to a
 // node has to be typed, so that a forgotten LIFEBOAT_ALL cannot widen a release.
 func variableOf(command *cobra.Command, flag *pflag.Flag) string {

@@ -13,31 +13,8 @@ import (
 	"golang.org/x/term"
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/lifeboat/lifeboat/internal/setting"
 	"github.com/lifeboat/lifeboat/internal/text"
 )
-
-// choice is a flag with a few values, of which the first is the default.
-type choice struct {
-	value  string
-	values []string
-}
-
-func newChoice(values ...string) *choice { return &choice{values[0], values} }
-
-func (c *choice) String() string { return c.value }
-func (c *choice) Type() string   { return strings.Join(c.values, "|") }
-
-func (c *choice) Set(word string) (err error) {
-	c.value, err = setting.OneOf(word, c.values...)
-	return err
-}
-
-// addTo makes it a flag that the shell can complete.
-func (c *choice) addTo(command *cobra.Command, name, short, usage string) {
-	command.Flags().VarP(c, name, short, usage)
-	cobra.CheckErr(command.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(c.values, cobra.ShellCompDirectiveNoFileComp)))
-}
 
 // colour is an ANSI code. All have one length, so that they do not upset a table's columns.
 type colour string

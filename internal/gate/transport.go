@@ -1,13 +1,12 @@
 package gate
 
 import (
-	"context"
 	"errors"
-	"io"
 	"net/http"
 	"strings"
 	"time"
 
+	"github.com/lifeboat/lifeboat/internal/kube"
 	"github.com/lifeboat/lifeboat/internal/retry"
 )
 
@@ -20,13 +19,13 @@ var ErrNotLeading = errors.New("this replica does not hold the lease")
 // Wrap puts a transport behind the gate. Writes fail while leading is false, which stops a leader that
 // was frozen past its lease.
 func (g *Gate) Wrap(next http.RoundTripper, leading func() bool) http.RoundTripper {
-	return &transport{g, next, leading}
+	return &transport{g, next, kube.AnswerWithin(timeout, next), leading}
 }
 
 type transport struct {
-	gate    *Gate
-	next    http.RoundTripper
-	leading func() bool
+	gate          *Gate
+	next, bounded http.RoundTripper
+	leading       func() bool
 }
 
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -54,29 +53,10 @@ func (t *transport) send(request *http.Request, p priority) (*http.Response, err
 	if request.Method != http.MethodGet && p.class != Background && !t.leading() {
 		return nil, ErrNotLeading
 	}
-	// Only the wait for the headers is bounded, since the body of a watch has no end.
-	ctx, cancel := context.WithCancel(request.Context())
-	defer time.AfterFunc(timeout, cancel).Stop()
-	response, err := t.next.RoundTrip(request.WithContext(ctx))
-	if err != nil {
-		cancel()
-		return nil, err
-	}
-	response.Body = body{response.Body, cancel}
-	return response, nil
+	return t.bounded.RoundTrip(request)
 }
 
 // shedsLoad tells the server's own 429, which is plain text, from a budget's, which is a Status.
 func shedsLoad(response *http.Response) bool {
 	return response.StatusCode == http.StatusTooManyRequests && strings.HasPrefix(response.Header.Get("Content-Type"), "text/plain")
-}
-
-type body struct {
-	io.ReadCloser
-	cancel context.CancelFunc
-}
-
-func (b body) Close() error {
-	defer b.cancel()
-	return b.ReadCloser.Close()
 }

@@ -31,8 +31,8 @@ func Of(configMap *corev1.ConfigMap) *State {
 	return &State{Config: configMap.Data[configKey], Paused: configMap.Data[pausedKey] != ""}
 }
 
-// Publish stores the config that the leader runs with, and returns the whole ConfigMap.
-func Publish(ctx context.Context, client kubernetes.Interface, namespace, config string) (*corev1.ConfigMap, error) {
+// Publish stores the config that the leader runs with.
+func Publish(ctx context.Context, client kubernetes.Interface, namespace, config string) error {
 	return set(ctx, client, namespace, configKey, config)
 }
 
@@ -42,12 +42,12 @@ func SetPaused(ctx context.Context, client kubernetes.Interface, namespace strin
 	if paused {
 		since = text.Stamp(time.Now())
 	}
-	_, err := set(ctx, client, namespace, pausedKey, since)
-	return err
+	return set(ctx, client, namespace, pausedKey, since)
 }
 
 // set applies one key under a manager of its own, which leaves the other key alone.
-func set(ctx context.Context, client kubernetes.Interface, namespace, key, value string) (*corev1.ConfigMap, error) {
-	return client.CoreV1().ConfigMaps(namespace).Apply(ctx, applycorev1.ConfigMap(Name, namespace).WithData(map[string]string{key: value}),
+func set(ctx context.Context, client kubernetes.Interface, namespace, key, value string) error {
+	_, err := client.CoreV1().ConfigMaps(namespace).Apply(ctx, applycorev1.ConfigMap(Name, namespace).WithData(map[string]string{key: value}),
 		metav1.ApplyOptions{FieldManager: "lifeboat-" + key, Force: true})
+	return err
 }
