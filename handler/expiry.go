@@ -61,8 +61,11 @@ func (c *Cluster) expire(ctx context.Context) {
 		if !c.nextSweep.take(time.Now()) {
 			continue
 		}
-		if err := countForbidden(c.sweep(gate.With(ctx, gate.Routine, never))); err != nil {
+		err := countForbidden(c.sweep(gate.With(ctx, gate.Routine, never)))
+		if err != nil {
 			c.nextSweep.after(time.Now())
+		}
+		if err != nil && ctx.Err() == nil {
 			slog.Warn("old Interruptions were not deleted; it will be tried again", "error", err)
 		}
 	}

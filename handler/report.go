@@ -19,7 +19,7 @@ const (
 	settlePassingFor = 10 * time.Second
 )
 
-// minorPerSecond bounds those writes over all nodes, since in a storm they would hold up the pods' exits.
+// minorPerSecond bounds the writes of minor changes over all nodes, since in a storm they would hold up the pods' exits.
 const minorPerSecond = 20
 
 // report writes the statuses that have changed.
@@ -35,7 +35,7 @@ func (p *pass) report(ctx context.Context) (err error) {
 		status.PodsDeleted += p.unreported[i.Name][drain.Deleted]
 		switch {
 		case !decided || equality.Semantic.DeepEqual(status, i.Status):
-		case !p.pressing(i, status) && (now.Before(due) || !p.minorWrites.Allow()):
+		case !p.pressing(i, status) && (now.Before(due) || minor(i.Status, status) && !p.minorWrites.Allow()):
 			behind = true
 		default:
 			failed := p.save(ctx, i, i.Spec, status)
@@ -54,6 +54,11 @@ func (p *pass) report(ctx context.Context) (err error) {
 		p.behindSince = never
 	}
 	return err
+}
+
+// minor reports whether a status has only new counts or names.
+func minor(was, next api.Status) bool {
+	return next.Phase == was.Phase && next.WaitingFor == was.WaitingFor
 }
 
 // pressing reports whether a status has news for a sender, or something that a restart must not forget.

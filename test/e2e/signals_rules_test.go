@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"net/http"
 	"strconv"
 	"testing"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lifeboat/lifeboat/api"
 	"github.com/lifeboat/lifeboat/sources/conditions"
@@ -100,6 +102,32 @@ func TestTheBreakerHoldsSignalsBackAndNoOtherSource(t *testing.T) {
 	c.Eventually("the node that stays sick is drained", nodes[0].In(api.Drained))
 	assert.Zero(t, replica.Metric("lifeboat_breaker_open"))
 	assert.Len(t, c.Interruptions(), 2)
+}
+
+func TestNoNodesAnnotationHoldsUpAnothersCordon(t *testing.T) {
+	t.Parallel()
+	c := rig.New(t)
+	nodes := c.AddNodes(40)
+	leader := c.StartLeader(rig.Linked, rig.Config("conditions: {maxUnhealthy: 100%, rules: [{type: KernelDeadlock, mode: forced}]}"))
+	answer := make(chan struct{})
+	leader.API.Fail(func(r *http.Request) int {
+		if r.Header.Get("Content-Type") == string(types.StrategicMergePatchType) {
+			select {
+			case <-answer:
+			case <-c.Ctx.Done():
+			}
+		}
+		return 0
+	})
+	cordons := c.WatchCordons()
+	for _, node := range nodes {
+		signalDeadlock(node, corev1.ConditionTrue)
+	}
+	c.Within(10*time.Second, "every node is cordoned before an annotation has timed out", cordons.Is(len(nodes)))
+	close(answer)
+	for _, node := range nodes {
+		c.Eventually(node.Name+" has its episode noted", signalEpisodeOpen(node))
+	}
 }
 
 func TestAStartLabelIsTheDeadlineAndFollowsThePlatform(t *testing.T) {

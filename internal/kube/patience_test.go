@@ -1,4 +1,4 @@
-package main
+package kube
 
 import (
 	"io"
@@ -27,7 +27,7 @@ func (a answersAfter) RoundTrip(request *http.Request) (*http.Response, error) {
 func TestTheRequestTimeoutLetsAWatchRunOn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		request := new(http.Request).WithContext(t.Context())
-		response, err := impatient{answersAfter(time.Second), time.Minute}.RoundTrip(request)
+		response, err := AnswerWithin(time.Minute, answersAfter(time.Second)).RoundTrip(request)
 		require.NoError(t, err)
 		defer response.Body.Close()
 		time.Sleep(time.Hour)
