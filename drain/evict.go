@@ -12,6 +12,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 )
 
 // lastTry bounds each request that comes before the delete at a last call, to fit in its margin.
@@ -64,13 +66,17 @@ func (w *Watch) lastCall(ctx context.Context, step Step) (Outcome, error) {
 			return Evicted, err
 		}
 	}
-	w.setDisruptionTarget(ctx, step.Pod)
-	return Deleted, w.kube.CoreV1().Pods(step.Pod.Namespace).Delete(ctx, step.Pod.Name, deleteOptions(step))
+	// The SIGTERM matters more than the condition, which still counts if it is set before the pod has exited.
+	unset := w.setDisruptionTarget(ctx, step.Pod)
+	err := w.kube.CoreV1().Pods(step.Pod.Namespace).Delete(ctx, step.Pod.Name, deleteOptions(step))
+	if unset != nil && err == nil {
+		_ = w.setDisruptionTarget(ctx, step.Pod)
+	}
+	return Deleted, err
 }
 
-// setDisruptionTarget does what an eviction would, for a Job's podFailurePolicy. The SIGTERM matters more,
-// so a failure here stops nothing.
-func (w *Watch) setDisruptionTarget(ctx context.Context, pod *Pod) {
+// setDisruptionTarget does what an eviction would, for a Job's podFailurePolicy.
+func (w *Watch) setDisruptionTarget(ctx context.Context, pod *Pod) error {
 	ctx, cancel := context.WithTimeout(ctx, lastTry)
 	defer cancel()
 	patch, _ := json.Marshal(struct {
@@ -80,7 +86,13 @@ func (w *Watch) setDisruptionTarget(ctx context.Context, pod *Pod) {
 		Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now(),
 		Reason: "DeletionByLifeboat", Message: "The node is about to be lost, and the pod could not be evicted in time",
 	}}}})
-	_, _ = w.kube.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
+	mayPass := func(err error) bool {
+		return ctx.Err() == nil && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err)
+	}
+	return retry.OnError(wait.Backoff{Steps: 6, Duration: 20 * time.Millisecond, Factor: 2}, mayPass, func() error {
+		_, err := w.kube.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
+		return err
+	})
 }
 
 // deleteOptions names the pod's UID, so that a retry cannot hit a StatefulSet's replacement on a healthy node.

@@ -107,6 +107,36 @@ func TestALastCallThatIsLostOnTheWayIsSentAgain(t *testing.T) {
 	assertStoppedAt(t, asked, awaitStop(c, node, "db"))
 }
 
+func TestTheDisruptionTargetOutlastsErrorsAndNeverHoldsUpALastCall(t *testing.T) {
+	t.Parallel()
+	c := rig.New(t)
+	node := c.AddNode()
+	for _, app := range []string{"refused", "unanswered"} {
+		node.AddPod(app, rig.Stuck)
+		c.AddBudget(app, rig.MinAvailable(1))
+	}
+	var patches atomic.Int32
+	var deleted atomic.Bool
+	c.StartLeader(rig.Linked).API.Fail(func(r *http.Request) int {
+		switch _, target, _ := strings.Cut(r.URL.Path, "/pods/"); {
+		case target == "refused/status" && patches.Add(1) <= 2:
+			return http.StatusServiceUnavailable
+		case target == "refused":
+			assert.EqualValues(t, 3, patches.Load(), "the condition is set first")
+		case target == "unanswered":
+			deleted.Store(true)
+		case target == "unanswered/status" && !deleted.Load():
+			<-r.Context().Done()
+			return http.StatusGatewayTimeout
+		}
+		return 0
+	})
+	node.Interrupt(api.Terms{Mode: api.Forced, Deadline: fromNow(0)})
+	for _, app := range []string{"refused", "unanswered"} {
+		c.Eventually(app+" has the condition", func() bool { return awaitStop(c, node, app).Reason == "DeletionByLifeboat" })
+	}
+}
+
 func TestANewNodeOfTheSameNameInheritsNothing(t *testing.T) {
 	t.Parallel()
 	c := rig.New(t)

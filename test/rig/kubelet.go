@@ -98,6 +98,9 @@ func (k *kubelets) observe(object any, gone bool) {
 		k.count++
 		k.schedule(pod.UID, min(takes(pod, shutdownKey), state.stop.Grace))
 	}
+	if state.stop != nil && state.stop.Reason == "" {
+		state.stop.Reason = podCondition(pod, corev1.DisruptionTarget).Reason
+	}
 	if gone {
 		state.stop.Gone = time.Now()
 		delete(k.pods, pod.UID)

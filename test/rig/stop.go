@@ -14,7 +14,7 @@ type Stop struct {
 	Grace          time.Duration
 	// Evicted says that it went through the Eviction API, and so within its budget.
 	Evicted bool
-	// Reason is that of the pod's DisruptionTarget condition, if it had one.
+	// Reason is that of the pod's DisruptionTarget condition, if it had one before it was gone.
 	Reason string
 	// Gone is when the pod left the API server, or zero.
 	Gone time.Time
